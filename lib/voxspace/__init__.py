@@ -1,0 +1,1 @@
+"""Subspaces of speech: the algorithms behind the voxspace notebooks."""

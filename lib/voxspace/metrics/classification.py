@@ -1,0 +1,66 @@
+"""Measures of closed-set identification."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from voxspace.errors import InputError
+from voxspace.metrics.intervals import Bootstrap, Estimate
+
+
+def mean_class_error(y: ArrayLike, predicted: ArrayLike) -> float:
+    """The error rate of each class, averaged over classes: the LFDA paper's cost (11). Not Cavg.
+
+    Examples
+    --------
+    >>> mean_class_error(["en", "en", "en", "fr"], ["en", "en", "en", "en"])
+    0.5
+    """
+    wrong = _wrong(y, predicted)
+    _, classes = np.unique(np.asarray(y), return_inverse=True)
+    return float(np.mean(np.bincount(classes, wrong) / np.bincount(classes)))
+
+
+def identification_rate(y: ArrayLike, predicted: ArrayLike) -> float:
+    """The share of all items that got the right label."""
+    return float(1 - _wrong(y, predicted).mean())
+
+
+def class_error_estimate(y: ArrayLike, predicted: ArrayLike, bootstrap: Bootstrap) -> Estimate:
+    """`mean_class_error` with its interval."""
+    return class_mean_estimate(y, _wrong(y, predicted), bootstrap)
+
+
+def class_mean_estimate(y: ArrayLike, losses: np.ndarray, bootstrap: Bootstrap) -> Estimate:
+    """Per-item `losses` averaged within each class, then over the classes that a resample holds."""
+    member = np.asarray(y)[:, None] == np.unique(np.asarray(y))
+    counts = bootstrap.sums(member)
+    means = bootstrap.sums(member * losses[:, None]) / np.maximum(counts, 1)
+    return bootstrap.estimate(means.sum(axis=1) / (counts > 0).sum(axis=1))
+
+
+def cavg(y: ArrayLike, llrs: ArrayLike, classes: ArrayLike | None = None, *, p_target: float = 0.5) -> float:
+    """NIST's closed-set average detection cost, with unit costs, at the Bayes threshold.
+
+    Parameters
+    ----------
+    y : (n,) labels
+    llrs : (n, n_classes) array
+        Natural-log likelihood ratios of each language against the rest.
+    classes : (n_classes,) labels of the columns; by default the sorted labels of `y`
+    """
+    y = np.asarray(y)
+    classes = np.unique(y) if classes is None else np.asarray(classes)
+    accepted = np.asarray(llrs) > np.log((1 - p_target) / p_target)
+    member = y[:, None] == classes
+    if len(classes) < 2 or accepted.shape != member.shape or not member.any(axis=0).all():
+        raise InputError("Cavg needs two or more languages, with a column of scores and an item for each.")
+    rates = (member / member.sum(axis=0)).T @ accepted  # [spoken, detected]
+    false_alarms = (rates.sum(axis=0) - rates.diagonal()) / (len(classes) - 1)
+    return float(np.mean(p_target * (1 - rates.diagonal()) + (1 - p_target) * false_alarms))
+
+
+def _wrong(y: ArrayLike, predicted: ArrayLike) -> np.ndarray:
+    y, predicted = np.asarray(y), np.asarray(predicted)
+    if y.ndim != 1 or y.shape != predicted.shape or not len(y):
+        raise InputError(f"Expected as many predictions as labels, not {predicted.shape} and {y.shape}.")
+    return y != predicted

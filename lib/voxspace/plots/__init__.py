@@ -1,0 +1,1 @@
+"""Plot functions. Each takes an axis, returns it, and never saves."""
