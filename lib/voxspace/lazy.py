@@ -44,3 +44,8 @@ class Lazy(Sequence[T]):
 def take(items: Sequence[T], indices: Iterable[int]) -> Sequence[T]:
     """The items at `indices` of a list or a `Lazy`, without computing any."""
     return items.take(indices) if isinstance(items, Lazy) else [items[i] for i in indices]
+
+
+def chunks(items: Sequence[T], size: int) -> list[Any]:
+    """Consecutive slices of a list or a `Lazy`, of at most `size` items."""
+    return [items[first : first + size] for first in range(0, len(items), size)]

@@ -4,8 +4,9 @@ import atexit
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from voxspace.errors import InputError
@@ -40,7 +41,7 @@ def imap(
     if len(items) < 2 or getattr(_thread, "in_task", False):
         yield from map(func, items)
         return
-    results = _on_cluster(func, items, address) if address else _on_threads(func, items)
+    results = _on_cluster(func, items, address) if address else _on_threads(func, items, brief=local)
     yield from track(results, label, len(items)) if label else results
 
 
@@ -78,12 +79,23 @@ def _task(func: Callable[[T], U], item: T) -> U:
         return func(item)
 
 
-def _on_threads(func: Callable[[T], U], items: list[T]) -> Iterator[U]:
+def _on_threads(func: Callable[[T], U], items: list[T], brief: bool) -> Iterator[U]:
     from joblib import Parallel, delayed
 
     with single_threaded():
-        run = Parallel(n_jobs=-1, backend="threading", return_as="generator")
-        yield from run(delayed(_task)(func, item) for item in items)
+        if brief:  # joblib polls every 10 ms, which is longer than a whole step of EM
+            yield from _pool(os.getpid()).map(partial(_task, func), items)
+        else:
+            run = Parallel(n_jobs=-1, backend="threading", return_as="generator")
+            yield from run(delayed(_task)(func, item) for item in items)
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """The threads of one process: a forked child has none of its parent's."""
+    from joblib import cpu_count
+
+    return ThreadPoolExecutor(cpu_count())
 
 
 def _on_cluster(func: Callable[[T], U], items: list[T], address: str) -> Iterator[U]:

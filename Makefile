@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install reports figures lab bench lint test
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+reports: install
+	$(BIN)/voxspace run
+
+lab: install
+	$(BIN)/jupyter lab notebooks/start_here.ipynb
+
+figures: install
+	$(BIN)/voxspace run lfda tfpc fpca language_systems speaker_systems --preset open --out reports/open --markdown figures
+
+bench: install
+	$(PYTHON) -m venv .venv-peer
+	.venv-peer/bin/python -m pip install --quiet metric-learn==0.7.0 "scikit-learn==1.7.*"
+	$(BIN)/python -m benchmarks
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/pytest --numprocesses 2

@@ -1,0 +1,61 @@
+"""Match the rows of a listing with their audio files."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from voxspace.corpus.clip import Clip
+from voxspace.corpus.inventory import Entry, take_inventory
+from voxspace.corpus.listing import Listing
+
+# Segment ends are often rounded up; Kaldi forgives as much.
+_OVERSHOOT = 0.5
+_UNREADABLE = Entry("", 0, "", 0, 0, 0, "", False)
+
+
+def attach_audio(listing: Listing, root: Path) -> None:
+    """Add each row's file facts and duration to the table, and reject the unusable rows."""
+    table = listing.table
+    paths = table["path"].tolist()
+    inventory = take_inventory(filter(None, paths), root)
+    found = [inventory.get(path, "") for path in paths]
+    facts = pd.DataFrame([e if isinstance(e, Entry) else _UNREADABLE for e in found])
+    table[list(facts)] = facts
+    causes = pd.Series([e if isinstance(e, str) else "" for e in found], dtype=str)
+    named = (table["path"] + ": ").mask(table["where"] == table["path"], "")
+    listing.reject(causes != "", named + causes)
+
+    length = (table["frames"] / table["rate"]).where(table["frames"] > 0)
+    start, end = table["start"].fillna(0.0), table["end"]
+    backwards = (start < 0) | (end <= start)
+    listing.reject(backwards, "start must be 0 or more, and end must come after it")
+    listing.reject(
+        ~backwards & ((start >= length) | (end > length + _OVERSHOOT)),
+        named + "the segment lies past the recording's end at " + length.round(2).map(str) + " s",
+    )
+    listing.reject(
+        length.notna() & (table["channel"] >= table["channels"]),
+        named + "no such channel: the file has " + table["channels"].map(str),
+    )
+    table["start"], table["end"] = start, end.where(end < length)
+    table["channel"] = table["channel"].where(table["channels"] > 1)
+    table["duration"] = table["end"].fillna(length) - start
+
+
+def make_clips(table: pd.DataFrame) -> list[Clip]:
+    """Return a clip for each row of a table that `attach_audio` has filled."""
+    names = ("path", "content", "modified", "start", "end", "channel", "seekable")
+    rows = zip(*(table[name].tolist() for name in names), strict=True)
+    return [
+        Clip(
+            Path(path),
+            content,
+            modified,
+            start,
+            None if np.isnan(end) else end,
+            None if np.isnan(channel) else int(channel),
+            seekable,
+        )
+        for path, content, modified, start, end, channel, seekable in rows
+    ]

@@ -1,0 +1,53 @@
+"""Features made from neighbouring frames. The first and last frames repeat beyond the ends."""
+
+import numpy as np
+
+from voxspace.errors import InputError
+
+
+def deltas(x: np.ndarray, order: int = 2) -> np.ndarray:
+    """Regression slopes over `order` frames each side: ``sum_k k (x[t+k] - x[t-k]) / (2 sum_k k^2)``.
+
+    Examples
+    --------
+    >>> deltas(np.arange(5.0)[:, None], order=1).ravel().tolist()
+    [0.5, 1.0, 1.0, 1.0, 0.5]
+    """
+    if order < 1:
+        raise InputError(f"Deltas need an order of 1 or more, not {order}.")
+    lags = range(1, order + 1)
+    slopes = sum(k * (_shifted(x, k) - _shifted(x, -k)) for k in lags)
+    return np.asarray(slopes / (2 * sum(k * k for k in lags)))
+
+
+def shifted_deltas(x: np.ndarray, spread: int = 1, step: int = 3, n_blocks: int = 7) -> np.ndarray:
+    """Shifted delta cepstra N-d-P-k: block i is ``x[t + iP + d] - x[t + iP - d]``.
+
+    Returns
+    -------
+    (n_frames, n_blocks * n_features) array
+
+    Examples
+    --------
+    >>> shifted_deltas(np.zeros((100, 7))).shape
+    (100, 49)
+    """
+    centres = np.arange(len(x))[:, None] + step * np.arange(n_blocks)
+    ahead, behind = (np.take(x, centres + k, axis=0, mode="clip") for k in (spread, -spread))
+    return (ahead - behind).reshape(len(x), n_blocks * x.shape[1])
+
+
+def subtract_mean(x: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
+    """Take from every frame the mean of the frames in `mask`, or of all.
+
+    Examples
+    --------
+    >>> subtract_mean(np.array([[1.0], [3.0], [8.0]]), np.array([True, True, False])).ravel().tolist()
+    [-1.0, 1.0, 6.0]
+    """
+    chosen = x if mask is None else x[mask]
+    return x - chosen.mean(axis=0) if len(chosen) else x.copy()
+
+
+def _shifted(x: np.ndarray, lag: int) -> np.ndarray:
+    return np.take(x, np.arange(len(x)) + lag, axis=0, mode="clip")

@@ -1,0 +1,126 @@
+"""Sequences in blocks of rows ``[x, x^2, 1]``, on which Gaussians are matrix products."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from voxspace.errors import InputError
+from voxspace.lazy import Lazy, chunks
+from voxspace.parallel import imap, pmap
+
+BLOCK_FRAMES = 3000  # sized for the processor's cache
+HELD_BYTES = 2**28  # training data beyond this is read again on each pass
+T = TypeVar("T")
+
+
+class Block(NamedTuple):
+    """Whole sequences, centred: float32 rows ``[x, x^2, 1]``, and each sequence's length."""
+
+    rows: np.ndarray
+    lengths: np.ndarray
+
+
+class Frames:
+    """Training sequences: their moments, a random sample of frames, and repeated passes over all.
+
+    Attributes
+    ----------
+    mean, variance : (n_features,) arrays
+        A constant feature is given variance 1.
+    """
+
+    def __init__(self, sequences: Sequence[np.ndarray]) -> None:
+        if len(sequences) == 0:
+            raise InputError("There are no sequences to train on.")
+        self.sequences = sequences
+        origin = checked(sequences[0])[0]
+        moments = pmap(partial(_moments, origin), chunks(sequences, 8), local=True)
+        self.lengths = np.concatenate([lengths for lengths, _ in moments])
+        self.n = int(self.lengths.sum())
+        offset, square = sum(sums for _, sums in moments) / self.n
+        self.mean, variance = origin + offset, square - offset**2
+        self.variance = np.where(variance > 0, variance, 1.0)
+        self.streamed = self.n * (2 * len(origin) + 1) * 4 > HELD_BYTES
+        task = (np.cumsum(self.lengths) - self.lengths) // (BLOCK_FRAMES * (32 if self.streamed else 2))
+        ends = [0, *(np.flatnonzero(np.diff(task)) + 1), len(task)]
+        parts = [sequences[first:last] for first, last in zip(ends, ends[1:], strict=False)]
+        self._tasks = parts if self.streamed else pmap(partial(_held, self.mean), parts, local=True)
+
+    def total(self, func: Callable[[Block], tuple[np.ndarray, ...]]) -> list[np.ndarray]:
+        """Sum the arrays that `func` gives for each block, in float64 and in a fixed order."""
+        task = partial(_total, func, self.mean if self.streamed else None)
+        return _sum(imap(task, self._tasks, local=not self.streamed))
+
+    def sample(self, size: int, rng: np.random.Generator) -> np.ndarray:
+        """At most `size` frames, less the mean, drawn without replacement."""
+        drawn = np.sort(rng.choice(self.n, min(size, self.n), replace=False))
+        ends = np.cumsum(self.lengths)
+        rows = np.split(drawn, np.searchsorted(drawn, ends[:-1]))
+        picked = [np.asarray(self.sequences[i])[r - ends[i]] for i, r in enumerate(rows) if len(r)]
+        return np.concatenate(picked) - self.mean
+
+
+def checked(x: np.ndarray, width: int | None = None) -> np.ndarray:
+    """A sequence as an array, if it is one of the right width."""
+    x = np.asarray(x)
+    if x.ndim != 2 or x.size == 0 or x.shape[1] != (width or x.shape[1]):
+        wanted = f"(n_frames, {width or 'n_features'})"
+        raise InputError(f"Sequences are a list of {wanted} arrays, none empty; one has shape {x.shape}.")
+    return x
+
+
+def blocks(sequences: Sequence[np.ndarray], centre: np.ndarray) -> Iterator[Block]:
+    """Pack consecutive sequences into blocks."""
+    pending, size = [], 0
+    for i, x in enumerate(sequences, 1):
+        pending.append(checked(x, len(centre)))
+        size += len(x)
+        if size >= BLOCK_FRAMES or i == len(sequences):
+            yield Block(expand(np.concatenate(pending), centre), np.array([len(x) for x in pending]))
+            pending, size = [], 0
+
+
+def expand(x: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    """The rows of a `Block`. They are stored by column, which numpy fills several times faster."""
+    d = len(centre)
+    columns = np.empty((2 * d + 1, len(x)), np.float32)
+    np.subtract(x.T, centre[:, None], out=columns[:d])
+    np.square(columns[:d], out=columns[d:-1])
+    columns[-1] = 1
+    if not np.isfinite(columns[d:-1].max()):
+        raise InputError("A sequence holds NaN or infinity.")
+    return columns.T
+
+
+def over_chunks(func: Callable[[Sequence[np.ndarray]], T], sequences: Sequence[np.ndarray]) -> list[T]:
+    """Apply `func` to slices of the sequences in parallel. Only lazy ones are worth sending to a cluster."""
+    return pmap(func, chunks(sequences, 8), local=not isinstance(sequences, Lazy))
+
+
+def _moments(origin: np.ndarray, sequences: Sequence[np.ndarray]) -> tuple[list[int], np.ndarray]:
+    lengths, sums = [], np.zeros((2, len(origin)))
+    for x in sequences:
+        x = np.subtract(checked(x, len(origin)), origin, dtype=float)
+        lengths.append(len(x))
+        sums += np.ones(len(x)) @ x, np.einsum("ij,ij->j", x, x)
+    if not np.isfinite(sums).all():
+        raise InputError("A sequence holds NaN or infinity.")
+    return lengths, sums
+
+
+def _held(centre: np.ndarray, sequences: Sequence[np.ndarray]) -> list[Block]:
+    return list(blocks(sequences, centre))
+
+
+def _total(func: Callable, centre: np.ndarray | None, task: Sequence) -> list[np.ndarray]:
+    return _sum(map(func, task if centre is None else blocks(task, centre)))
+
+
+def _sum(results: Iterator[Sequence[np.ndarray]]) -> list[np.ndarray]:
+    totals = [np.array(part, float) for part in next(results)]
+    for result in results:
+        for total, part in zip(totals, result, strict=True):
+            total += part
+    return totals

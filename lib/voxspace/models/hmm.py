@@ -1,0 +1,148 @@
+"""The ergodic hidden Markov model with diagonal Gaussian mixtures."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from voxspace.errors import InputError
+from voxspace.models import gaussians
+from voxspace.models.frames import Block, Frames, blocks, over_chunks
+from voxspace.models.recursions import PAD, backward, forward
+
+
+class ErgodicHMM(BaseEstimator):
+    """A GMM-HMM in which every state can follow every other, trained by Baum-Welch.
+
+    See the ``tfpc`` notebook. Sequences may be lazy and larger than memory.
+
+    Parameters
+    ----------
+    n_states, n_mixtures : int
+        The second counts the diagonal Gaussians of each state.
+    tol : float
+        Stop when the log-likelihood a frame gains less; 0 runs all `max_iter` iterations.
+    variance_floor : float
+        As a share of each feature's overall variance.
+
+    Attributes
+    ----------
+    startprob_ : (n_states,) array
+    transmat_ : (n_states, n_states) array
+    weights_ : (n_states, n_mixtures) array
+    means_, variances_ : (n_states, n_mixtures, n_features) arrays
+    history_ : (n_iter_,) array
+        The log-likelihood a frame before each update.
+    converged_ : bool
+        False if `max_iter` ended the training.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=(200, 3))
+    >>> near, far = ErgodicHMM(n_states=4).fit([x]).score_samples([x, x + 5])
+    >>> bool(near > far)
+    True
+    """
+
+    def __init__(
+        self,
+        n_states: int = 24,
+        n_mixtures: int = 2,
+        max_iter: int = 20,
+        tol: float = 1e-3,
+        random_state: int | None = 0,
+        variance_floor: float = 1e-3,
+    ) -> None:
+        self.n_states = n_states
+        self.n_mixtures = n_mixtures
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.variance_floor = variance_floor
+
+    def fit(self, sequences: Sequence[np.ndarray], y: object = None) -> Self:
+        """Train on a list of (n_frames, n_features) arrays."""
+        if self.n_mixtures < 1 or self.variance_floor <= 0:
+            raise InputError("An HMM needs one Gaussian a state or more, and a variance floor above 0.")
+        frames, rng = Frames(sequences), np.random.default_rng(self.random_state)
+        floor = self.variance_floor * frames.variance
+        means, variances = gaussians.initial_gaussians(frames, self.n_states, floor, rng)
+        self.centre_ = frames.mean
+        self.variances_ = np.repeat(variances[:, None], self.n_mixtures, axis=1)
+        nudges = rng.normal(size=self.variances_.shape) * np.sqrt(self.variances_) / 3
+        self.means_ = self.centre_ + means[:, None] + nudges - nudges.mean(axis=1, keepdims=True)
+        self.weights_ = gaussians.probabilities(np.ones((self.n_states, self.n_mixtures)))
+        self.startprob_ = gaussians.probabilities(np.ones(self.n_states))
+        self.transmat_ = (np.eye(self.n_states) + self.startprob_) / 2
+        step = partial(self._step, frames, floor)
+        self.history_, self.converged_ = gaussians.iterate(step, self.max_iter, self.tol)
+        self.n_iter_ = len(self.history_)
+        return self
+
+    def score_samples(self, sequences: Sequence[np.ndarray]) -> np.ndarray:
+        """The log-likelihood of each sequence."""
+        check_is_fitted(self)
+        return np.concatenate([[], *over_chunks(partial(_score, self._packed(), self.centre_), sequences)])
+
+    def to_hmmlearn(self) -> Any:
+        """The same model as an ``hmmlearn.hmm.GMMHMM``, for Viterbi decoding and sampling."""
+        from hmmlearn.hmm import GMMHMM
+
+        check_is_fitted(self)
+        model = GMMHMM(self.n_states, self.n_mixtures, covariance_type="diag", init_params="")
+        model.n_features, model.covars_ = len(self.centre_), self.variances_.copy()
+        for name in ("startprob_", "transmat_", "weights_", "means_"):
+            setattr(model, name, getattr(self, name).copy())
+        return model
+
+    def _centred(self) -> tuple[np.ndarray, np.ndarray]:
+        d = len(self.centre_)
+        return (self.means_ - self.centre_).reshape(-1, d), self.variances_.reshape(-1, d)
+
+    def _packed(self) -> "_Packed":
+        padding = (0, -self.n_states % PAD)
+        start, transitions = (
+            np.pad(p.astype(np.float32), padding) for p in (self.startprob_, self.transmat_)
+        )
+        emissions = gaussians.coefficients(self.weights_.ravel(), *self._centred())
+        return _Packed(start, transitions, emissions, self.n_states)
+
+    def _step(self, frames: Frames, floor: np.ndarray) -> float:
+        log_likelihood, first, transitions, sums = frames.total(partial(_expect, self._packed()))
+        means, variances = gaussians.reestimate(sums, *self._centred(), floor)
+        self.means_ = means.reshape(self.means_.shape) + self.centre_
+        self.variances_ = variances.reshape(self.means_.shape)
+        self.weights_ = gaussians.probabilities(sums[:, -1].reshape(self.weights_.shape))
+        self.startprob_ = gaussians.probabilities(first[: self.n_states])
+        self.transmat_ = gaussians.probabilities(transitions[: self.n_states, : self.n_states])
+        return float(log_likelihood) / frames.n
+
+
+class _Packed(NamedTuple):
+    start: np.ndarray
+    transitions: np.ndarray
+    emissions: np.ndarray
+    n_states: int
+
+
+def _forward(model: _Packed, block: Block) -> tuple[np.ndarray, ...]:
+    densities, peaks = gaussians.densities(model.emissions, block.rows)
+    mixtures = densities.reshape(model.n_states, -1, len(peaks))
+    b = mixtures.sum(axis=1)
+    alpha, c = forward(b, block.lengths, model.start, model.transitions)
+    starts = np.cumsum(block.lengths) - block.lengths
+    return np.add.reduceat(peaks + np.log(c), starts, dtype=float), mixtures, b, alpha, c
+
+
+def _score(model: _Packed, centre: np.ndarray, sequences: Sequence[np.ndarray]) -> np.ndarray:
+    return np.concatenate([_forward(model, block)[0] for block in blocks(sequences, centre)])
+
+
+def _expect(model: _Packed, block: Block) -> tuple[np.ndarray, ...]:
+    log_likelihoods, mixtures, b, alpha, c = _forward(model, block)
+    first, transitions = backward(b, block.lengths, model.transitions, alpha, c)
+    mixtures *= b[:, None]
+    return log_likelihoods.sum(), first, transitions, mixtures.reshape(-1, len(c)) @ block.rows

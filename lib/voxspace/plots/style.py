@@ -1,0 +1,58 @@
+"""The one look of every figure."""
+
+from io import BytesIO
+from typing import Any
+
+import matplotlib as mpl
+from cycler import cycler
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatterMathtext, NullFormatter, StrMethodFormatter
+
+#: Okabe and Ito's palette, which stays distinct under the common colour-vision deficiencies.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+
+STYLE: dict[Any, Any] = {
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "image.cmap": "cividis",
+    "figure.figsize": (7.0, 3.8),
+    "figure.dpi": 100,
+    "figure.constrained_layout.use": True,
+    "savefig.dpi": 130,
+    "font.size": 9.5,
+    "axes.titlesize": 10,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#555555",
+    "axes.axisbelow": True,
+    "grid.color": "#e3e3e3",
+    "legend.frameon": False,
+    "legend.fontsize": 8.5,
+    "lines.linewidth": 1.6,
+    "lines.markersize": 4.5,
+    "pdf.fonttype": 42,  # journals refuse the default Type 3 fonts
+    "text.parse_math": False,  # a label such as $a_b$ is a user's text
+}
+
+
+def use_style() -> None:
+    """Apply the style to all figures made from now on."""
+    mpl.rcParams.update(STYLE)
+
+
+def render(figure: Figure, file_format: str = "png") -> bytes:
+    """Draw a figure as ``"png"`` or ``"pdf"``; the same figure always gives the same bytes.
+
+    Logarithmic axes get plain numbers, since their default labels need the
+    maths parser that the style turns off.
+    """
+    for axes in figure.axes:
+        for axis in (axes.xaxis, axes.yaxis):
+            if isinstance(axis.get_major_formatter(), LogFormatterMathtext):
+                axis.set_major_formatter(StrMethodFormatter("{x:g}"))
+            if isinstance(axis.get_minor_formatter(), LogFormatterMathtext):
+                axis.set_minor_formatter(NullFormatter())
+    buffer = BytesIO()
+    undated = {"CreationDate": None} if file_format == "pdf" else {"Software": None}
+    figure.savefig(buffer, format=file_format, metadata=undated)
+    return buffer.getvalue()

@@ -1,0 +1,96 @@
+"""Divide a language corpus into parts that share no speaker."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from voxspace.errors import InputError
+
+if TYPE_CHECKING:
+    from voxspace.corpus.corpus import Corpus
+
+
+class Split(NamedTuple):
+    """The positions of the training, development and test items."""
+
+    train: np.ndarray
+    dev: np.ndarray
+    test: np.ndarray
+
+
+def require_languages(corpus: "Corpus", languages: Sequence[str] = (), min_speakers: int = 3) -> "Corpus":
+    """Keep the named languages, or all labelled items, and refuse what cannot give an honest experiment."""
+    table = corpus.table
+    present = sorted(set(table["language"]) - {""})
+    if not present:
+        raise InputError(
+            f"{corpus.name} has no language labels. Add a language column, or sort the recordings into "
+            "<language>/<speaker>/ folders."
+        )
+    if missing := sorted(set(languages) - set(present)):
+        raise InputError(f"{corpus.name} has no {', '.join(missing)}. It has {', '.join(present)}.")
+    wanted = sorted(set(languages)) or present
+    if len(wanted) < 2:
+        raise InputError(f"Identifying languages takes two or more, and there is only {wanted[0]}.")
+    chosen = corpus.select(table["language"].isin(wanted).to_numpy())
+    speakers = chosen.table.groupby("language")["speaker"].nunique()
+    if few := [f"{language} has {n}" for language, n in speakers.items() if n < min_speakers]:
+        raise InputError(
+            f"Each language needs {min_speakers} speakers or more, so that a system is tested on voices it "
+            f"has not heard; {', '.join(few)}. Add speakers, or name the other languages (-p languages=...)."
+        )
+    if unlabelled := int((table["language"] == "").sum()):
+        chosen = replace(chosen, notes=(*chosen.notes, f"{unlabelled:,} items have no language label."))
+    return chosen
+
+
+def given_split(corpus: "Corpus") -> Split | None:
+    """The corpus's own split, if it has training and test items; each must hold every language."""
+    split, languages = (corpus.table[name].to_numpy(str) for name in ("split", "language"))
+    parts = Split(*(np.flatnonzero(split == name) for name in Split._fields))
+    if not len(parts.train) or not len(parts.test):
+        return None
+    for name, part in (("training", parts.train), ("test", parts.test)):
+        if missing := sorted(set(languages) - set(languages[part])):
+            raise InputError(
+                f"The split of {corpus.name} has no {name} items of {', '.join(missing)}. Add some, name the "
+                "other languages (-p languages=...), or remove the split column to have folds made."
+            )
+    return parts
+
+
+def rotating_splits(labels: np.ndarray, folds: np.ndarray, *, dev: bool) -> list[Split]:
+    """Let each fold be the test part once, with the next as the development part if one is wanted."""
+    n = folds.max() + 1
+    splits = []
+    for k in range(n):
+        test, held = folds == k, (folds == (k + 1) % n) & dev
+        if missing := sorted(set(labels) - set(labels[~test & ~held])):
+            raise InputError(f"A fold leaves no speaker of {', '.join(missing)} to train on. Add speakers.")
+        splits.append(Split(np.flatnonzero(~test & ~held), np.flatnonzero(held), np.flatnonzero(test)))
+    return splits
+
+
+def sized_split(
+    labels: np.ndarray,
+    groups: np.ndarray,
+    items: tuple[int, int, int],
+    speakers: tuple[int, int, int] | None = None,
+    seed: int = 0,
+) -> Split:
+    """Draw so many training, development and test items a language, from so many speakers each.
+
+    A language with too few is divided in the same proportions. Without `speakers`, every item is taken to
+    have its own.
+    """
+    rng, parts = np.random.default_rng(seed), ([], [], [])  # type: ignore[var-annotated]
+    shares = np.cumsum(speakers or items)
+    for language in np.unique(labels):
+        rows = rng.permutation(np.flatnonzero(labels == language))
+        voices = rng.permutation(np.unique(groups[rows]))
+        ends = np.minimum(shares, shares * len(voices) // shares[-1])
+        for part, chosen, size in zip(parts, np.split(voices, ends), items, strict=False):
+            part += list(rows[np.isin(groups[rows], chosen)][:size])
+    return Split(*(np.sort(np.array(part, int)) for part in parts))

@@ -1,0 +1,65 @@
+"""Templates for results. Each file type escapes all that is put into it, so text stays text."""
+
+import functools
+import re
+from typing import TYPE_CHECKING, Any
+
+from voxspace.record.results import ORIGINS
+
+if TYPE_CHECKING:
+    import jinja2
+
+_LATEX = {
+    **{char: "\\" + char for char in "&%$#_{}"},
+    **{char: f"${char}$" for char in "<>|"},
+    **{char: f"{{{char}}}" for char in "[]*"},  # else read as options of a preceding line break
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "\n": " ",
+    "\N{DAGGER}": r"$^\dagger$",
+    "\N{MINUS SIGN}": "$-$",
+    "\N{INFINITY}": r"$\infty$",
+    "\N{GREATER-THAN OR EQUAL TO}": r"$\geq$",
+    "\N{LESS-THAN OR EQUAL TO}": r"$\leq$",
+    "\N{GREEK SMALL LETTER ALPHA}": r"$\alpha$",
+    "\N{GREEK SMALL LETTER LAMDA}": r"$\lambda$",
+    "\N{GREEK CAPITAL LETTER DELTA}": r"$\Delta$",
+}
+
+
+def escape_latex(value: object) -> str:
+    """Make text literal in LaTeX."""
+    return str(value).translate(str.maketrans(_LATEX))
+
+
+def escape_markdown(value: object) -> str:
+    """Make text literal in Markdown, on one line."""
+    return re.sub(r"([\\`*_\[\]<>|$&#~])", r"\\\1", " ".join(str(value).split()))
+
+
+@functools.cache
+def _environment(suffix: str) -> "jinja2.Environment":
+    import jinja2
+
+    folders = [jinja2.PackageLoader("voxspace", f"{p}/templates") for p in ("record", "batch")]
+    environment = jinja2.Environment(
+        loader=jinja2.ChoiceLoader(folders),
+        autoescape=suffix == "html",
+        finalize={"tex": escape_latex, "md": escape_markdown}.get(suffix),
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.globals["ORIGINS"] = ORIGINS
+    return environment
+
+
+def render(template: str, **context: Any) -> str:
+    """Fill an HTML, LaTeX or Markdown template."""
+    return _environment(template.rpartition(".")[2]).get_template(template).render(context)
+
+
+def part(macro: str, *arguments: Any) -> str:
+    """Render one of the HTML fragments that notebooks and reports share."""
+    return str(getattr(_environment("html").get_template("parts.html").module, macro)(*arguments))

@@ -1,0 +1,29 @@
+"""Cross-validation folds that keep each speaker together."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+def grouped_folds(labels: ArrayLike, groups: ArrayLike, n_folds: int = 5, seed: int = 0) -> np.ndarray:
+    """Give each item a fold, so that no group is divided and each class is spread evenly.
+
+    Groups are placed largest first, each in the fold that has least of its classes. scikit-learn's
+    ``StratifiedGroupKFold`` has the same aim, but takes seconds on thousands of groups. With fewer groups
+    than `n_folds` there are fewer folds.
+
+    Examples
+    --------
+    >>> sorted(grouped_folds(list("aabb"), [1, 2, 3, 4], 2)[:2].tolist())
+    [0, 1]
+    """
+    classes, members = (np.unique(np.asarray(x), return_inverse=True)[1] for x in (labels, groups))
+    shares = np.zeros((members.max() + 1, classes.max() + 1))
+    np.add.at(shares, (members, classes), 1 / np.bincount(classes)[classes])
+    sizes = np.bincount(members)
+    shuffled = np.random.default_rng(seed).permutation(len(sizes))
+    held = np.zeros((min(n_folds, len(sizes)), shares.shape[1]))
+    folds = np.empty(len(sizes), int)
+    for group in shuffled[np.argsort(-sizes[shuffled], kind="stable")]:
+        folds[group] = np.argmin(held @ (shares[group] + 1e-9))  # ties go to the emptiest fold
+        held[folds[group]] += shares[group]
+    return folds[members]

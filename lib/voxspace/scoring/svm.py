@@ -1,0 +1,132 @@
+"""The linear support vector machine, one class against the rest."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from voxspace.errors import InputError
+from voxspace.metrics.classification import mean_class_error
+from voxspace.scoring.folds import grouped_folds
+from voxspace.scoring.hinge import MAX_STEPS, Problem
+
+
+class _Machine(ClassifierMixin, BaseEstimator):
+    tol: float
+
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """A score for each item and class; with two classes, that of the second alone."""
+        check_is_fitted(self)
+        scores = validate_data(self, X, dtype=np.float64, reset=False) @ self.coef_.T + self.intercept_
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The class that scores highest."""
+        scores = self.decision_function(X)
+        return self.classes_[_winners(scores.reshape(len(scores), -1))]
+
+    def _prepare(self, X: ArrayLike, y: ArrayLike, costs: Sequence[float]) -> tuple[Problem, np.ndarray]:
+        x, labels = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(labels)
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise InputError("An SVM needs two classes or more, but got 1 class.")
+        if not len(costs) or not all(0 < cost < np.inf for cost in costs):
+            raise InputError("The cost C is a number above 0.")
+        return Problem(x), codes
+
+    def _signs(self, codes: np.ndarray) -> np.ndarray:
+        positives = np.arange(len(self.classes_))[int(len(self.classes_) == 2) :]
+        return np.where(codes == positives[:, None], np.float32(1), np.float32(-1))
+
+    def _finish(self, problem: Problem, codes: np.ndarray, cost: float, start: np.ndarray | None) -> Self:
+        rotated, steps = next(problem.path(self._signs(codes), [float(cost)], self.tol, start))
+        if steps == MAX_STEPS:
+            warnings.warn("The SVM did not converge: scale the data.", ConvergenceWarning, stacklevel=3)
+        weights = rotated @ problem.axes.T
+        self.coef_, self.intercept_, self.n_iter_ = weights[:, :-1], weights[:, -1], steps + 1
+        return self
+
+
+class LinearSVM(_Machine):
+    """The objective of scikit-learn's ``LinearSVC``: squared hinge loss, and a penalised intercept.
+
+    Parameters
+    ----------
+    C : float
+    tol : float
+        Stop when a step promises to lower the objective by less than this share of it.
+
+    Attributes
+    ----------
+    coef_ : (n_classes, n_features) array, with one row for two classes
+    intercept_ : (n_classes,) array
+
+    Examples
+    --------
+    >>> LinearSVM().fit([[0], [1], [4], [5]], ["a", "a", "b", "b"]).predict([[6]]).tolist()
+    ['b']
+    """
+
+    def __init__(self, C: float = 1.0, tol: float = 1e-6) -> None:
+        self.C = C
+        self.tol = tol
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Train on labelled (n_items, n_features) vectors."""
+        return self._finish(*self._prepare(X, y, [self.C]), self.C, None)
+
+
+class LinearSVMCV(_Machine):
+    """`LinearSVM` with the cost that has the lowest mean per-class error in cross-validation.
+
+    All folds and classes train together, and each cost starts from the one before. Ties go to the smallest.
+
+    Parameters
+    ----------
+    Cs : sequence of float
+    cv : int
+        The number of folds.
+
+    Attributes
+    ----------
+    C_ : float
+    errors_ : (n_costs,) array, in the order of rising cost
+    """
+
+    def __init__(
+        self, Cs: Sequence[float] = (0.01, 0.1, 1, 10), cv: int = 5, tol: float = 1e-6, random_state: int = 0
+    ) -> None:
+        self.Cs = Cs
+        self.cv = cv
+        self.tol = tol
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Choose the cost and train. No fold divides any of `groups`, such as speakers."""
+        problem, codes = self._prepare(X, y, self.Cs)
+        folds = grouped_folds(
+            codes, np.arange(len(codes)) if groups is None else groups, self.cv, self.random_state
+        )
+        held = folds == np.arange(folds.max() + 1)[:, None]
+        signs = (self._signs(codes) * ~held[:, None]).reshape(-1, len(codes))
+        costs, errors, starts = sorted(map(float, self.Cs)), [], []
+        for weights, _ in problem.path(signs, costs, 1000 * self.tol):  # only the decisions matter here
+            weights, predicted = weights.reshape(len(held), -1, weights.shape[1]), np.empty_like(codes)
+            for rows, w in zip(held, weights, strict=True):
+                predicted[rows] = _winners(problem.x[rows] @ w.T.astype(np.float32))
+            errors.append(mean_class_error(codes, predicted))
+            starts.append(weights.mean(axis=0))
+        best = int(np.argmin(errors))
+        self.errors_, self.C_ = np.array(errors), costs[best]
+        return self._finish(problem, codes, self.C_, starts[best])
+
+
+def _winners(scores: np.ndarray) -> np.ndarray:
+    return (scores[:, 0] > 0).astype(int) if scores.shape[1] == 1 else scores.argmax(axis=1)
