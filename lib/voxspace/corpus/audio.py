@@ -10,8 +10,8 @@ import soxr
 
 from voxspace.corpus.decoders import Samples, Stream, open_stream
 from voxspace.errors import InputError
+from voxspace.limits import MAX_HOURS
 
-MAX_HOURS = 4
 MIN_RATE, MAX_RATE = 1_000, 384_000
 
 

@@ -11,9 +11,8 @@ from voxspace.corpus.labels import SPLITS
 from voxspace.corpus.listing import Listing, Task, some
 from voxspace.errors import InputError
 
-AUDIO_SUFFIXES = tuple(
-    f".{suffix}"
-    for suffix in ["wav", "wave", "flac", "mp3", "ogg", "oga", "opus", "m4a", "mp4", "aac", "sph", "nist", "aif", "aiff", "au", "caf", "w64", "webm", "wma", "amr"]
+_AUDIO = re.compile(
+    r"\.(wave?|flac|mp[34]|og[ga]|opus|m4a|aac|sph|nist|aiff?|au|caf|w64|webm|wma|amr)$", re.I
 )
 
 
@@ -39,7 +38,7 @@ def find_audio(root: Path) -> pd.DataFrame:
         rows += [
             (prefix + name, os.path.join(folder, name))
             for name in names
-            if name.lower().endswith(AUDIO_SUFFIXES) and not is_hidden(name)
+            if _AUDIO.search(name) and not is_hidden(name)
         ]
     rows.sort(key=lambda row: (re.sub(r"\d+", lambda n: n[0].zfill(12), row[0]), row[0]))
     return pd.DataFrame(rows, columns=["id", "path"], dtype=str)

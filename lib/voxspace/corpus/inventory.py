@@ -66,8 +66,7 @@ def take_inventory(paths: Iterable[str], root: Path) -> dict[str, Entry | str]:
         batches = [new[i : i + _BATCH] for i in range(0, len(new), _BATCH)]
         found.update(chain(*pmap(_inspect, batches, label="Checking audio", local=True)))
         keep = {p: e for p, e in found.items() if isinstance(e, Entry) and p not in young}
-        index.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(index) as temporary:
+        with suppress(OSError), replacing(index) as temporary:
             temporary.write_text(json.dumps(keep), encoding="ascii")
     return found
 

@@ -25,6 +25,8 @@ class Listing:
         `fault` (why the item is unusable; it can be skipped on request).
     problems : list of str
         Faults that skipping items does not cure.
+    numbered : bool
+        Whether the channels are numbers as a user typed them, which may count from 1.
     """
 
     layout: str
@@ -35,6 +37,7 @@ class Listing:
     credit: str = ""
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    numbered: bool = False
 
     def __post_init__(self) -> None:
         table = self.table.reset_index(drop=True)
@@ -45,6 +48,13 @@ class Listing:
         if "where" not in table:
             table["where"] = table["path" if "path" in table else "id"]
         self.table = table
+
+    def check_vectors(self) -> None:
+        """Reject the embeddings that are not all numbers."""
+        if self.vectors is not None:
+            self.reject(
+                ~np.isfinite(self.vectors).all(axis=1), "some values are missing or not finite numbers"
+            )
 
     def reject(self, mask: "pd.Series[bool] | NDArray[np.bool_]", why: "str | pd.Series[str]") -> None:
         """Mark the rows of `mask` as unusable, adding to what is already wrong with them."""

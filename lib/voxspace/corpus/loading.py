@@ -15,9 +15,9 @@ from voxspace.corpus.listing import Listing, Task, some
 from voxspace.corpus.open_corpora import OPEN, read_open
 from voxspace.corpus.recordings import attach_audio, make_clips
 from voxspace.errors import InputError
+from voxspace.limits import MAX_CLASS_ITEMS
 from voxspace.resources import bundled
 
-MAX_CLASS_ITEMS = 200_000
 _SHOWN = 200
 
 
@@ -74,6 +74,7 @@ def examine(name_or_path: str | os.PathLike[str], task: Task | None = None) -> E
     name, root, listing = _read(name_or_path, task)
     if listing.table.empty:
         raise InputError("\n".join(listing.problems) or f"{root}: it lists no items")
+    listing.check_vectors()
     tidy_labels(listing)
     _check_class_sizes(listing.table)
     if "path" in listing.table:

@@ -34,6 +34,9 @@ def attach_audio(listing: Listing, root: Path) -> None:
         ~backwards & ((start >= length) | (end > length + _OVERSHOOT)),
         named + "the segment lies past the recording's end at " + length.round(2).map(str) + " s",
     )
+    if (table["channel"] == table["channels"]).any() and table["channel"].min() > 0 and listing.numbered:
+        table["channel"] -= 1
+        listing.notes.append("Channels were counted from 1, since counting from 0 does not fit the files.")
     listing.reject(
         length.notna() & (table["channel"] >= table["channels"]),
         named + "no such channel: the file has " + table["channels"].map(str),

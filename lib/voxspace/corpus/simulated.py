@@ -11,7 +11,7 @@ def simulate_ivectors(
     *,
     n_modes: int = 3,
     mode_spread: float = 1.0,
-    separation: float = 3.6,
+    separation: float = 3.35,
     seed: int = 0,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Draw `n_items` vectors of each class, with labels and durations in seconds.

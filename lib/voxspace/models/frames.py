@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -45,7 +46,7 @@ class Frames:
         self.streamed = self.n * (2 * len(origin) + 1) * 4 > HELD_BYTES
         task = (np.cumsum(self.lengths) - self.lengths) // (BLOCK_FRAMES * (32 if self.streamed else 2))
         ends = [0, *(np.flatnonzero(np.diff(task)) + 1), len(task)]
-        parts = [sequences[first:last] for first, last in zip(ends, ends[1:], strict=False)]
+        parts = [sequences[first:last] for first, last in pairwise(ends)]
         self._tasks = parts if self.streamed else pmap(partial(_held, self.mean), parts, local=True)
 
     def total(self, func: Callable[[Block], tuple[np.ndarray, ...]]) -> list[np.ndarray]:

@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from voxspace.errors import InputError
+from voxspace.limits import MAX_BYTES
 from voxspace.storage.atomic import replacing
 
 FORMAT_VERSION = 1
-MAX_BYTES = 4 * 2**30
 T = TypeVar("T")
 
 

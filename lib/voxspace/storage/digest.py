@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-_PLUMBING = {"errors", "parallel", "progress", "resources", "storage"}  # these change no result
+_PLUMBING = {"errors", "limits", "parallel", "progress", "resources", "storage"}  # these change no result
 _STARTED = time.time()
 
 

@@ -12,10 +12,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from voxspace.errors import InputError
+from voxspace.limits import MAX_WIDTH
 from voxspace.parallel import single_threaded
 from voxspace.subspace.scatter import Classes
 
-MAX_WIDTH = 8192
 Scatters = tuple[np.ndarray, np.ndarray]
 
 

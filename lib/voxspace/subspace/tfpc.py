@@ -11,8 +11,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from voxspace.errors import InputError
+from voxspace.limits import MAX_WIDTH
 from voxspace.models.frames import checked
-from voxspace.subspace.discriminant import MAX_WIDTH, with_fixed_signs
+from voxspace.subspace.discriminant import with_fixed_signs
 
 Components = int | Sequence[int] | None
 
@@ -21,7 +22,8 @@ class TFPC(TransformerMixin, BaseEstimator):
     """A filter ``f_t = H X_t`` on the expanded frames ``X_t = [x_(t+q) - m; ...; x_(t-q) - m]``.
 
     The rows of H are eigenvectors of the block Toeplitz matrix of lagged covariances. No lag crosses from
-    one sequence to the next; beyond its ends a sequence is taken to equal the mean. See the ``tfpc`` notebook.
+    one sequence to the next; beyond its ends a sequence is taken to equal the mean.
+    See the ``tfpc`` notebook.
 
     Parameters
     ----------
