@@ -101,13 +101,14 @@ def _pool(process: int) -> ThreadPoolExecutor:
 def _on_cluster(func: Callable[[T], U], items: list[T], address: str) -> Iterator[U]:
     from joblib import Parallel, delayed, parallel_config
 
-    with parallel_config(backend="dask", client=_client(address)):
+    with parallel_config(backend="dask", client=connect(address)):
         run = Parallel(n_jobs=-1, return_as="generator")
     yield from run(delayed(_task)(func, item) for item in items)
 
 
 @cache
-def _client(address: str) -> Any:
+def connect(address: str) -> Any:
+    """This process's client of the Dask scheduler at `address`."""
     try:
         from distributed import Client
 

@@ -116,10 +116,10 @@ def read_nist(path: Path) -> Listing:
     rows, vectors = [], []
     for where, line in numbered_lines(path):
         cells = [cell.strip('" ') for cell in line.split("\t", 3)] + [""] * 3
-        if rows or np.isfinite(numbers([cells[1].replace(",", ".")])).all():
-            if cells[2] != "out_of_set":
-                rows.append((where, cells[0], cells[1], cells[2].strip("-")))
-                vectors.append(numbers(cells[3].replace(",", ".").split()))
+        header = not rows and np.isnan(numbers([cells[1].replace(",", ".")])).all()
+        if not header and cells[2] != "out_of_set":
+            rows.append((where, cells[0], cells[1], cells[2].strip("-")))
+            vectors.append(numbers(cells[3].replace(",", ".").split()))
     typed = pd.DataFrame(rows, columns=["where", "id", "duration", "language"], dtype=str)
     listing = with_vectors("nist", typed, vectors)
     listing.origin, listing.credit = "original", "NIST 2015 Language Recognition i-Vector Challenge."

@@ -87,6 +87,11 @@ def examine(name_or_path: str | os.PathLike[str], task: Task | None = None) -> E
     return Examination(corpus, bad_items, listing.problems + leaks)
 
 
+def is_corpus_name(text: str) -> bool:
+    """Whether a bundled or an open corpus is called so."""
+    return text in BUNDLED or text in OPEN
+
+
 def _read(name_or_path: str | os.PathLike[str], task: Task | None) -> tuple[str, Path, Listing]:
     if isinstance(name_or_path, str) and name_or_path in BUNDLED:
         return name_or_path, bundled("data", "demo") / name_or_path, BUNDLED[name_or_path]()

@@ -49,5 +49,11 @@ def subtract_mean(x: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
     return x - chosen.mean(axis=0) if len(chosen) else x.copy()
 
 
+def shifted_delta_frames(cepstra: np.ndarray, speech: np.ndarray) -> np.ndarray:
+    """Cepstra beside their 1-3-7 shifted deltas, on the speech frames, with mean 0 and variance 1."""
+    frames = np.hstack([cepstra, shifted_deltas(cepstra)])[speech]
+    return (frames - frames.mean(axis=0)) / np.maximum(frames.std(axis=0), 1e-3)
+
+
 def _shifted(x: np.ndarray, lag: int) -> np.ndarray:
     return np.take(x, np.arange(len(x)) + lag, axis=0, mode="clip")

@@ -1,15 +1,18 @@
 """The one look of every figure."""
 
+from collections.abc import Iterable
 from io import BytesIO
 from typing import Any
 
 import matplotlib as mpl
 from cycler import cycler
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatterMathtext, NullFormatter, StrMethodFormatter
 
 #: Okabe and Ito's palette, which stays distinct under the common colour-vision deficiencies.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+MARKERS = "os^Dv"
 
 STYLE: dict[Any, Any] = {
     "axes.prop_cycle": cycler(color=COLOURS),
@@ -38,6 +41,11 @@ STYLE: dict[Any, Any] = {
 def use_style() -> None:
     """Apply the style to all figures made from now on."""
     mpl.rcParams.update(STYLE)
+
+
+def legend(ax: Axes, handles: Iterable[Any], labels: Iterable[str], **options: Any) -> None:
+    """A legend of users' labels, which matplotlib would hide if they began with an underscore."""
+    ax.legend(list(handles), [f" {label}" for label in labels], **options)
 
 
 def render(figure: Figure, file_format: str = "png") -> bytes:

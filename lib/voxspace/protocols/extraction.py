@@ -32,7 +32,7 @@ def extract(corpus: "Corpus", front: Front, *, skip_bad: bool = False) -> tuple[
     listed in the corpus's notes.
     """
     features = Lazy(partial(_features, front), corpus.clips)
-    spoken = np.concatenate(pmap(_spoken, chunks(features, 32), label="Features"))
+    spoken = holds_speech(corpus, front)
     if spoken.all():
         return corpus, features
     names = ", ".join(corpus.table["id"][~spoken])
@@ -43,6 +43,12 @@ def extract(corpus: "Corpus", front: Front, *, skip_bad: bool = False) -> tuple[
         )
     corpus = replace(corpus.select(spoken), notes=(*corpus.notes, f"Left out, holding no speech: {names}."))
     return corpus, features.take(np.flatnonzero(spoken))
+
+
+def holds_speech(corpus: "Corpus", front: Front) -> np.ndarray:
+    """Whether each clip does. This fills the cache with the features."""
+    features = Lazy(partial(_features, front), corpus.clips)
+    return np.concatenate(pmap(_spoken, chunks(features, 32), label="Features"))
 
 
 @cached

@@ -1,15 +1,18 @@
 """Divide a language corpus into parts that share no speaker."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from voxspace.errors import InputError
+from voxspace.scoring.folds import grouped_folds
 
 if TYPE_CHECKING:
     from voxspace.corpus.corpus import Corpus
+
+Sizes = tuple[int, int, int]
 
 
 class Split(NamedTuple):
@@ -73,24 +76,54 @@ def rotating_splits(labels: np.ndarray, folds: np.ndarray, *, dev: bool) -> list
     return splits
 
 
-def sized_split(
-    labels: np.ndarray,
-    groups: np.ndarray,
-    items: tuple[int, int, int],
-    speakers: tuple[int, int, int] | None = None,
-    seed: int = 0,
-) -> Split:
+def sized_split(corpus: "Corpus", items: Sizes, speakers: Sizes | None = None, seed: int = 0) -> Split:
     """Draw so many training, development and test items a language, from so many speakers each.
 
-    A language with too few is divided in the same proportions. Without `speakers`, every item is taken to
-    have its own.
+    A language with too few is divided in the same proportions. Speakers take turns to give their longest
+    items. Without `speakers`, every item is taken to have its own.
     """
-    rng, parts = np.random.default_rng(seed), ([], [], [])  # type: ignore[var-annotated]
-    shares = np.cumsum(speakers or items)
-    for language in np.unique(labels):
-        rows = rng.permutation(np.flatnonzero(labels == language))
-        voices = rng.permutation(np.unique(groups[rows]))
+    table = corpus.table.sort_values("duration", ascending=False, kind="stable")
+    table = table.iloc[np.argsort(table.groupby("speaker").cumcount(), kind="stable")]
+    rng, shares = np.random.default_rng(seed), np.cumsum(speakers or items)
+    parts: list[list[int]] = [[], [], []]
+    for _, rows in table.groupby("language"):
+        voices = rng.permutation(sorted(set(rows["speaker"])))
         ends = np.minimum(shares, shares * len(voices) // shares[-1])
         for part, chosen, size in zip(parts, np.split(voices, ends), items, strict=False):
-            part += list(rows[np.isin(groups[rows], chosen)][:size])
+            part += list(rows.index[rows["speaker"].isin(chosen)][:size])
     return Split(*(np.sort(np.array(part, int)) for part in parts))
+
+
+def choose_splits(
+    corpus: "Corpus", n_folds: int, seed: int, *, dev: bool, paper: Split | None = None
+) -> tuple[list[Split], str]:
+    """The corpus's own split, else the paper's, else grouped folds; and a sentence that says which."""
+    labels, groups = (corpus.table[name].to_numpy(str) for name in ("language", "speaker"))
+    if split := given_split(corpus):
+        if dev and set(labels[split.dev]) != set(labels):
+            pool = np.union1d(split.train, split.dev)
+            inner = rotating_splits(
+                labels[pool], grouped_folds(labels[pool], groups[pool], 5, seed), dev=False
+            )[0]
+            split = Split(pool[inner.train], pool[inner.test], split.test)
+            return [
+                split
+            ], "The corpus's own split is used, with a fifth of its training speakers for development."
+        return [split], "The corpus's own split is used."
+    if paper:
+        return [
+            paper
+        ], "The split has the paper's sizes, with speakers drawn at random: the paper lists none."
+    if n_folds < 2 + dev:
+        raise InputError(f"n_folds must be {2 + dev} or more, to keep the parts apart.")
+    splits = rotating_splits(labels, grouped_folds(labels, groups, n_folds, seed), dev=dev)
+    return (
+        splits,
+        f"The parts rotate over {len(splits)} folds that share no speaker, so each item is tested once.",
+    )
+
+
+def usual_languages(corpus: "Corpus", usual: Mapping[str, str]) -> list[str]:
+    """The languages that `usual` lists for this layout of corpus, if it has them all; else none."""
+    wanted = usual.get(corpus.layout, usual.get(corpus.name, "")).split()
+    return wanted if set(wanted) <= set(corpus.table["language"]) else []

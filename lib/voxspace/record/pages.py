@@ -3,8 +3,9 @@
 import functools
 import re
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
-from voxspace.record.results import ORIGINS
+from voxspace.record.results import ORIGINS, RULE, claims, side_by_side
 
 if TYPE_CHECKING:
     import jinja2
@@ -33,8 +34,14 @@ def escape_latex(value: object) -> str:
     return str(value).translate(str.maketrans(_LATEX))
 
 
+class _Link(str):
+    """Part of an address, already escaped."""
+
+
 def escape_markdown(value: object) -> str:
     """Make text literal in Markdown, on one line."""
+    if isinstance(value, _Link):
+        return value
     return re.sub(r"([\\`*_\[\]<>|$&#~])", r"\\\1", " ".join(str(value).split()))
 
 
@@ -51,7 +58,8 @@ def _environment(suffix: str) -> "jinja2.Environment":
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals["ORIGINS"] = ORIGINS
+    environment.globals.update(ORIGINS=ORIGINS, RULE=RULE, claims=claims, side_by_side=side_by_side)
+    environment.filters["link"] = lambda name: _Link(quote(name))
     return environment
 
 

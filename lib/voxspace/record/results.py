@@ -1,7 +1,6 @@
 """What one execution of a notebook found, as plain data that JSON can hold."""
 
 import json
-from collections import Counter
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,11 @@ ORIGINS = {
     "and are no evidence about the papers.",
     "own": "Your own data, not the paper's corpus.",
 }
+RULE = (
+    "A claim holds if the 95% interval of its paired difference (in brackets, from a bootstrap over speakers) "
+    "lies above zero, is contradicted if it lies below, and is otherwise undecided. "
+    "† marks an interval that is unreliable, with fewer than ten speakers."
+)
 
 
 @dataclass
@@ -91,6 +95,7 @@ class Run:
 
     notebook: str
     label: str = ""
+    title: str = ""
     folder: str = "."
     corpus: dict[str, Any] = field(default_factory=dict)
     parameters: dict[str, Any] = field(default_factory=dict)
@@ -101,10 +106,22 @@ class Run:
     #: ``(kind, key)`` of each table, figure and sentence, in the order shown.
     story: list[tuple[str, str]] = field(default_factory=list)
 
-    @property
-    def tally(self) -> dict[str, int]:
-        """How many claims had each outcome."""
-        return Counter(verdict.outcome for verdict in self.verdicts.values())
+
+def claims(runs: list[Run]) -> dict[str, str]:
+    """Each claim that any run judges, with the quantity that tests it."""
+    return {verdict.claim: verdict.detail for run in runs for verdict in run.verdicts.values()}
+
+
+def side_by_side(runs: list[Run]) -> list[Table]:
+    """Each table again, with a row for each of its cells and a column for each run."""
+    tables: dict[str, Table] = {}
+    for run in runs:
+        for table in run.tables.values():
+            joint = tables.setdefault(table.name, Table(table.name, table.title, "", table.digits, {}))
+            for row, cells in table.rows.items():
+                for column, cell in cells.items():
+                    joint.rows.setdefault(f"{row}, {column}", {})[run.label] = cell
+    return list(tables.values())
 
 
 def save_runs(path: Path, runs: list[Run]) -> None:

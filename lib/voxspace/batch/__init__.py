@@ -1,0 +1,1 @@
+"""Run notebooks in batch: parameters, execution and reports."""

@@ -1,0 +1,67 @@
+"""Execute one notebook through papermill, in a kernel of this same Python."""
+
+import os
+import re
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import papermill
+from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from nbclient.exceptions import DeadKernelError
+
+from voxspace.batch.plan import Job
+from voxspace.errors import InputError
+from voxspace.progress import TEXT_VARIABLE
+from voxspace.record.record import FOLDER_VARIABLE
+
+
+class NotebookError(RuntimeError):
+    """A notebook failed for a cause other than the user's input."""
+
+
+def execute(job: Job, folder: Path) -> Any:
+    """Run a job, leaving its files and the executed notebook in `folder`; return that notebook."""
+    folder.mkdir(parents=True)
+    source, started = nbformat.read(job.notebook.path, as_version=4), time.monotonic()
+
+    def announce(cell: Any, cell_index: int) -> None:
+        if heading := cell.cell_type == "markdown" and re.match(r"## (.*)", cell.source):
+            print(f"  {time.monotonic() - started:4.0f} s  {heading[1]}", file=sys.stderr, flush=True)
+
+    class Kernel(AsyncKernelManager):
+        async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
+            self.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])  # none but this Python's own
+            options["env"] = {**os.environ, FOLDER_VARIABLE: str(folder), TEXT_VARIABLE: "1"}
+            options["extra_arguments"] = [*options.get("extra_arguments", []), "--log-level=ERROR"]
+            await super().start_kernel(**options)
+
+    try:
+        executed = papermill.execute_notebook(
+            source,
+            None,
+            job.parameters,
+            kernel_name="python3",
+            progress_bar=False,
+            stderr_file=sys.stderr if sys.stderr.isatty() else None,
+            kernel_manager_class=Kernel,
+            on_cell_start=announce,
+        )
+    except papermill.PapermillExecutionError as error:
+        if error.ename == "InputError":
+            raise InputError(f"{job.notebook.name}: {error.evalue}") from None
+        cause = " ".join(f"{error.ename}: {error.evalue}".split())[:300]
+        raise NotebookError(f"{job.notebook.name} failed in cell {error.exec_count}. {cause}") from None
+    except DeadKernelError:
+        raise NotebookError(f"{job.notebook.name} failed: its kernel died, perhaps out of memory.") from None
+    if any(cell.metadata.papermill.status != "completed" for cell in executed.cells):
+        raise KeyboardInterrupt  # papermill takes one for the end of the notebook
+    for cell in executed.cells:
+        if cell.cell_type == "code":
+            cell.outputs = [output for output in cell.outputs if "\r" not in output.get("text", "")]
+    executed.metadata.papermill.pop("input_path", None)
+    nbformat.write(executed, folder / job.notebook.path.name)
+    return executed

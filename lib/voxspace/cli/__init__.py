@@ -1,0 +1,40 @@
+"""The ``voxspace`` command. Each subcommand imports what it needs only when it runs."""
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from voxspace.cli import experiments, systems
+from voxspace.errors import InputError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except InputError as error:
+            click.echo(f"Error: {error}", err=True)
+        except OSError as error:
+            click.echo(
+                f"Error: {os.fsdecode(error.filename or 'a file')}: {error.strerror or error}", err=True
+            )
+        except KeyboardInterrupt:
+            click.echo(
+                "Interrupted. Earlier results are kept, and a new run resumes from the cache.", err=True
+            )
+            sys.exit(130)
+        sys.exit(2)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="voxspace")
+def main() -> None:
+    """Reproduce three speech papers, and train language and speaker systems on your recordings."""
+
+
+for _command in (*experiments.COMMANDS, *systems.COMMANDS):
+    main.add_command(_command)

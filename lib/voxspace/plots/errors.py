@@ -1,0 +1,93 @@
+"""Pictures of error rates."""
+
+from collections.abc import Mapping
+from itertools import cycle
+
+import numpy as np
+from matplotlib.axes import Axes
+from scipy.stats import norm
+from sklearn.metrics import confusion_matrix
+
+from voxspace.metrics import Estimate, det_curve
+from voxspace.plots.style import COLOURS, MARKERS
+
+Results = Mapping[float, Estimate | str]
+_TICKS = np.array([0.1, 0.5, 2, 5, 10, 20, 40, 70])
+
+
+def trends(
+    ax: Axes, series: Mapping[str, Results], levels: Mapping[str, Estimate | str] | None = None
+) -> Axes:
+    """Estimates against a setting, with 95% bars; `levels` are drawn as horizontal lines."""
+    for (label, results), marker in zip(series.items(), cycle(MARKERS), strict=False):
+        points = [(x, e.value, e.low, e.high) for x, e in sorted(results.items()) if not isinstance(e, str)]
+        x, y, low, high = np.reshape(points, (-1, 4)).T
+        (line,) = ax.plot(x, y, marker=marker, label=label)
+        ax.vlines(x, low, high, color=line.get_color(), alpha=0.35, linewidth=2.5)
+    for (label, level), style in zip((levels or {}).items(), cycle(["--", ":", "-."]), strict=False):
+        if not isinstance(level, str):
+            ax.axhline(level.value, color=COLOURS[6], linestyle=style, linewidth=1, label=label)
+    ax.grid(axis="y")
+    ax.legend()
+    return ax
+
+
+def ranking(ax: Axes, results: Mapping[str, Estimate | str], label: str) -> Axes:
+    """Systems from the lowest figure to the highest, with 95% bars."""
+    rows = sorted((e.value, e.low, e.high, name) for name, e in results.items() if not isinstance(e, str))
+    value, low, high, names = zip(*rows[::-1], strict=True)
+    ax.hlines(names, low, high, alpha=0.35, linewidth=4)
+    ax.plot(value, names, "o")
+    ax.set(xlabel=label, xlim=(0, None))
+    ax.grid(axis="x")
+    return ax
+
+
+def confusions(ax: Axes, labels: np.ndarray, predicted: np.ndarray, title: str = "") -> Axes:
+    """The percentage of each language's items that got each label."""
+    names = np.unique(labels)
+    shares = 100 * confusion_matrix(labels, predicted, labels=names, normalize="true")
+    ax.imshow(shares, cmap="Blues", vmin=0, vmax=100)
+    for (row, column), share in np.ndenumerate(shares if len(names) <= 14 else np.empty((0, 0))):
+        ax.text(
+            column, row, f"{share:.0f}", ha="center", va="center", size=8, color="w" if share > 55 else "k"
+        )
+    size = min(9, 200 / len(names))
+    ax.set_xticks(
+        range(len(names)), names, size=size, rotation=90 * (len(names) > 14 or max(map(len, names)) > 3)
+    )
+    ax.set_yticks(range(len(names)), names, size=size)
+    ax.set(xlabel="Decided", ylabel="Spoken", title=title)
+    return ax
+
+
+def det_curves(
+    ax: Axes, systems: Mapping[str, tuple[np.ndarray, np.ndarray]], threshold: float | None = None
+) -> Axes:
+    """Misses against false accepts on normal-deviate axes, from target and non-target scores."""
+    for (label, (targets, others)), style in zip(
+        systems.items(), cycle(["-", "--", "-.", ":"]), strict=False
+    ):
+        rates = np.array(det_curve(targets, others)[:2])
+        ax.plot(*norm.ppf(rates[:, :: 1 + rates.shape[1] // 5000].clip(1e-6, 1 - 1e-6)), style, label=label)
+        if threshold is not None:
+            point = np.clip([np.mean(others >= threshold), np.mean(targets < threshold)], 0.001, 0.7)
+            ax.plot(*norm.ppf(point), "o", color=COLOURS[6], markersize=7, clip_on=False)
+    places, texts = norm.ppf(_TICKS / 100), [f"{tick:g}" for tick in _TICKS]
+    ax.set(xticks=places, xticklabels=texts, yticks=places, yticklabels=texts, aspect="equal")
+    ax.set(xlim=places[[0, -1]], ylim=places[[0, -1]], xlabel="False accepts (%)", ylabel="Misses (%)")
+    ax.grid()
+    ax.legend(loc="lower left")
+    return ax
+
+
+def score_histograms(ax: Axes, targets: np.ndarray, others: np.ndarray, threshold: float) -> Axes:
+    """Target and impostor scores, with the errors at a threshold."""
+    bins = np.histogram_bin_edges(np.concatenate([targets, others]), 50).tolist()
+    ax.hist(targets, bins, density=True, alpha=0.6, label="Same speaker")
+    ax.hist(others, bins, density=True, alpha=0.6, label="Impostor")
+    ax.axvline(threshold, color=COLOURS[6])
+    errors = f"{np.mean(others >= threshold):.1%} false accepts, {np.mean(targets < threshold):.1%} misses"
+    ax.set(xlabel="Score", yticks=[], title=errors)
+    ax.legend()
+    return ax

@@ -1,0 +1,63 @@
+"""Pictures of projections and filters."""
+
+from collections.abc import Mapping
+from itertools import cycle
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from sklearn.decomposition import PCA
+
+from voxspace.plots.style import MARKERS, legend
+from voxspace.subspace import TFPC
+
+
+def scatter(ax: Axes, x: np.ndarray, labels: np.ndarray, title: str = "") -> Axes:
+    """Two columns of `x`, by class. A single column is spread at random heights."""
+    heights = x[:, 1] if x.shape[1] > 1 else np.random.default_rng(0).uniform(size=len(x))
+    for label, marker in zip(np.unique(labels), cycle(MARKERS), strict=False):
+        ax.scatter(x[labels == label, 0], heights[labels == label], 9, marker=marker, alpha=0.6, linewidths=0)
+    ax.set(title=title, xticks=[], yticks=[])
+    legend(ax, ax.collections, np.unique(labels), markerscale=2)
+    return ax
+
+
+def principal_scatter(ax: Axes, x: np.ndarray, labels: np.ndarray, title: str = "") -> Axes:
+    """The first three classes on their top two principal components."""
+    shown = np.isin(labels, np.unique(labels)[:3])
+    return scatter(
+        ax, PCA(min(2, x.shape[1]), svd_solver="full").fit_transform(x[shown]), labels[shown], title
+    )
+
+
+def contextual_covariance(ax: Axes, tfpc: TFPC) -> Axes:
+    """The block Toeplitz matrix, as correlations."""
+    deviations, q = np.sqrt(tfpc.contextual_covariance_.diagonal()), tfpc.order
+    correlations = tfpc.contextual_covariance_ / np.outer(deviations, deviations)
+    image = ax.imshow(
+        correlations, cmap="RdBu_r", vmin=-1, vmax=1, extent=(q + 0.5, -q - 0.5, -q - 0.5, q + 0.5)
+    )
+    ax.set(xlabel="Frame offset", ylabel="Frame offset", title="Contextual correlations")
+    ax.figure.colorbar(image, ax=ax, shrink=0.8)
+    return ax
+
+
+def time_frequency_filter(ax: Axes, tfpc: TFPC, index: int) -> Axes:
+    """One eigenvector's weights by frame offset and cepstral coefficient."""
+    weights, q = tfpc.basis_[index].reshape(2 * tfpc.order + 1, -1)[::-1].T, tfpc.order
+    limit, extent = np.abs(weights).max(), (-q - 0.5, q + 0.5, 0.5, len(weights) + 0.5)
+    ax.imshow(weights, origin="lower", aspect="auto", cmap="RdBu_r", vmin=-limit, vmax=limit, extent=extent)
+    ax.set(xlabel="Frame offset", ylabel="Cepstrum", title=f"Component {index + 1}")
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    return ax
+
+
+def eigenvalues(ax: Axes, filters: Mapping[str, TFPC]) -> Axes:
+    """Each filter's eigenvalues, falling."""
+    lines = [
+        ax.semilogy(np.arange(len(f.spectrum_)) + 1, f.spectrum_, linewidth=1)[0] for f in filters.values()
+    ]
+    ax.set(xlabel="Component", ylabel="Eigenvalue", title="Eigenvalues")
+    legend(ax, lines, filters)
+    return ax

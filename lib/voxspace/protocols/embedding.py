@@ -1,0 +1,70 @@
+"""A vector for every item of a language corpus, with nothing fitted on a split's test items."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from voxspace.corpus import Corpus
+from voxspace.features import FrontEnd, Utterance
+from voxspace.features.dynamics import shifted_delta_frames
+from voxspace.lazy import Lazy
+from voxspace.models import IVectorExtractor
+from voxspace.progress import track
+from voxspace.protocols.extraction import extract, holds_speech
+from voxspace.protocols.splits import Split
+from voxspace.storage.cache import cached
+from voxspace.systems.whisper import Whisper
+from voxspace.systems.whisper_front import WhisperFront, embedding
+
+_FRONT = FrontEnd(8000, 7, c0=True)
+VectorsFor = Callable[[list[Split]], list[np.ndarray]]
+
+
+def embed(
+    corpus: Corpus, whole: Corpus, method: IVectorExtractor | str, *, skip_bad: bool = False
+) -> tuple[Corpus, VectorsFor]:
+    """The usable items, and a function that gives all their vectors for each of some splits.
+
+    A corpus of vectors keeps them. Audio goes through the Whisper checkpoint that `method` names, or else
+    through its extractor, trained on each split's training part and on the other languages of `whole`.
+    """
+    if corpus.content == "vectors":
+        return corpus, partial(_repeated, corpus.vectors)
+    if isinstance(method, str):
+        corpus, states = extract(corpus, WhisperFront(Whisper.named(method)), skip_bad=skip_bad)
+        note = f"The vectors are pooled encoder states of {method}, not i-vectors."
+        vectors = np.array(list(states.map(embedding)), float)
+        return replace(corpus, notes=(*corpus.notes, note)), partial(_repeated, vectors)
+    corpus, utterances = extract(corpus, _FRONT, skip_bad=skip_bad)
+    shared = whole.table[["language", "speaker"]].isin(corpus.table.to_dict("list")).any(axis="columns")
+    background = whole.select(~shared.to_numpy())
+    extra = background.select(holds_speech(background, _FRONT)).clips if len(background) else []
+    everything = Lazy(utterances.func, [*corpus.clips, *extra]).map(_frames)
+
+    def vectors_for(splits: list[Split]) -> list[np.ndarray]:
+        trainings = [
+            everything.take([*split.train, *range(len(corpus), len(everything))]) for split in splits
+        ]
+        return [
+            _ivectors(method, x, everything[: len(corpus)])
+            for x in track(trainings, "I-vectors", len(splits))
+        ]
+
+    return corpus, vectors_for
+
+
+def _repeated(vectors: np.ndarray, splits: list[Split]) -> list[np.ndarray]:
+    return [vectors] * len(splits)
+
+
+def _frames(utterance: Utterance) -> np.ndarray:
+    return shifted_delta_frames(utterance.cepstra, utterance.speech)
+
+
+@cached
+def _ivectors(extractor: IVectorExtractor, training: Lazy[Any], items: Lazy[Any]) -> np.ndarray:
+    return clone(extractor).fit(training).transform(items)
