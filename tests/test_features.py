@@ -1,0 +1,84 @@
+import librosa
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.fft import dct
+
+from voxspace.corpus import load_corpus
+from voxspace.errors import InputError
+from voxspace.features import FrontEnd, deltas, detect_speech, mfcc, shifted_deltas
+from voxspace.features.vad import two_gaussians
+
+
+@pytest.fixture(scope="module")
+def speech():
+    return load_corpus("prompts").clips[0].read(8000)
+
+
+@pytest.mark.parametrize("c0", [False, True])
+def test_mfcc_matches_librosa(speech, c0):
+    emphasised = librosa.effects.preemphasis(speech, coef=0.97)
+    bands = librosa.feature.melspectrogram(
+        y=emphasised, sr=8000, n_fft=256, hop_length=80, window=np.hamming(256), center=False,
+        n_mels=32, htk=True, norm=None,
+    )  # fmt: skip
+    expected = dct(np.log(bands.T), norm="ortho")[:, 1 - c0 : 14 - c0]
+    np.testing.assert_allclose(mfcc(speech, 8000, window=0.032, c0=c0)[1:], expected[1:], atol=5e-3)
+
+
+def test_loud_audio_appended_leaves_earlier_frames_alone(speech):
+    quiet = mfcc(speech / 100, 8000)
+    longer = mfcc(np.concatenate([speech / 100, np.ones(4000), speech]), 8000)
+    np.testing.assert_allclose(longer[: len(quiet)], quiet, atol=1e-4)
+
+
+@given(st.integers(1, 12), st.integers(1, 4))
+def test_deltas_follow_the_equation(n, q):
+    x = np.random.default_rng(n).normal(size=(n, 3))
+    at = lambda t: x[min(max(t, 0), n - 1)]  # noqa: E731
+    lags = range(1, q + 1)
+    expected = [sum(k * (at(t + k) - at(t - k)) for k in lags) / (2 * sum(k * k for k in lags)) for t in range(n)]
+    np.testing.assert_allclose(deltas(x, q), expected, atol=1e-12)
+
+
+def test_shifted_deltas_follow_the_definition():
+    x = np.random.default_rng(0).normal(size=(40, 7))
+    expected = np.concatenate([x[5 + 3 * i + 1] - x[5 + 3 * i - 1] for i in range(7)])
+    np.testing.assert_array_equal(shifted_deltas(x)[5], expected)
+
+
+def test_two_gaussians_are_recovered():
+    rng = np.random.default_rng(0)
+    energy = np.concatenate([rng.normal(-60, 2, 3000), rng.normal(-25, 6, 7000)])
+    np.testing.assert_allclose(two_gaussians(energy), [[0.3, 0.7], [-60, -25], [2, 6]], rtol=0.05)
+
+
+def test_vad_drops_bursts_and_fills_gaps():
+    level = np.repeat([0.001, 0.1, 0.001, 0.1, 0.001, 0.1, 0.001], [4000, 40, 4000, 4000, 640, 4000, 4000])
+    found = detect_speech(level * np.random.default_rng(0).normal(size=len(level)), 8000)
+    assert not found[:95].any()
+    assert found[102:206].all()
+    assert not found[212:].any()
+
+
+@pytest.mark.parametrize(
+    "samples",
+    [np.zeros(8000), np.ones(50), np.sin(np.arange(8000.0)), np.random.default_rng(0).normal(0, 0.1, 8000), []],
+    ids=["zeros", "short", "tone", "noise", "empty"],
+)
+def test_no_speech_is_found_where_there_is_none(samples):
+    assert not FrontEnd()(samples).speech.any()
+
+
+def test_digital_zeros_change_no_frame(speech):
+    speech = np.trim_zeros(speech)
+    padded = np.concatenate([np.zeros(8000), speech, np.zeros(8000)])
+    for plain, other in zip(FrontEnd()(speech), FrontEnd()(padded), strict=True):
+        np.testing.assert_array_equal(plain, other)
+
+
+@pytest.mark.parametrize("samples", [np.full(800, np.nan), np.zeros((800, 2))])
+def test_bad_samples_are_refused(samples):
+    with pytest.raises(InputError):
+        mfcc(samples, 8000)
