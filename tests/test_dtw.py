@@ -40,7 +40,9 @@ def test_precisions_agree_and_a_sequence_is_at_zero_from_itself():
 def test_registration_averages_along_librosas_path():
     x, template = sequences([31, 20])
     path = by_librosa(x, template)[1]
-    np.testing.assert_allclose(register(x, template), [x[path[path[:, 1] == j, 0]].mean(0) for j in range(20)])
+    np.testing.assert_allclose(
+        register(x, template), [x[path[path[:, 1] == j, 0]].mean(0) for j in range(20)]
+    )
 
 
 @pytest.mark.parametrize("bad", [np.empty((0, 3)), np.ones((4, 2)), np.full((4, 3), np.nan)])

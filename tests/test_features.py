@@ -38,7 +38,9 @@ def test_deltas_follow_the_equation(n, q):
     x = np.random.default_rng(n).normal(size=(n, 3))
     at = lambda t: x[min(max(t, 0), n - 1)]  # noqa: E731
     lags = range(1, q + 1)
-    expected = [sum(k * (at(t + k) - at(t - k)) for k in lags) / (2 * sum(k * k for k in lags)) for t in range(n)]
+    expected = [
+        sum(k * (at(t + k) - at(t - k)) for k in lags) / (2 * sum(k * k for k in lags)) for t in range(n)
+    ]
     np.testing.assert_allclose(deltas(x, q), expected, atol=1e-12)
 
 
@@ -64,7 +66,13 @@ def test_vad_drops_bursts_and_fills_gaps():
 
 @pytest.mark.parametrize(
     "samples",
-    [np.zeros(8000), np.ones(50), np.sin(np.arange(8000.0)), np.random.default_rng(0).normal(0, 0.1, 8000), []],
+    [
+        np.zeros(8000),
+        np.ones(50),
+        np.sin(np.arange(8000.0)),
+        np.random.default_rng(0).normal(0, 0.1, 8000),
+        [],
+    ],
     ids=["zeros", "short", "tone", "noise", "empty"],
 )
 def test_no_speech_is_found_where_there_is_none(samples):

@@ -7,7 +7,16 @@ from scipy.stats import norm
 from sklearn.metrics import balanced_accuracy_score, roc_curve
 
 from voxspace.errors import InputError
-from voxspace.metrics import Bootstrap, cavg, class_error_estimate, cllr, eer, mean_class_error, min_dcf, verdict
+from voxspace.metrics import (
+    Bootstrap,
+    cavg,
+    class_error_estimate,
+    cllr,
+    eer,
+    mean_class_error,
+    min_dcf,
+    verdict,
+)
 from voxspace.metrics.trials import TrialBootstrap
 
 SCORES = st.lists(st.integers(-5, 5), min_size=1, max_size=30)
@@ -38,7 +47,9 @@ def test_four_million_trials():
 def test_class_error_and_cavg_follow_their_definitions():
     rng = np.random.default_rng(0)
     y, llrs = rng.choice(3, 200, p=[0.6, 0.3, 0.1]), rng.normal(size=(200, 3))
-    assert mean_class_error(y, llrs.argmax(1)) == pytest.approx(1 - balanced_accuracy_score(y, llrs.argmax(1)))
+    assert mean_class_error(y, llrs.argmax(1)) == pytest.approx(
+        1 - balanced_accuracy_score(y, llrs.argmax(1))
+    )
     costs = [
         np.mean(llrs[y == t, t] <= 0) / 2 + sum(np.mean(llrs[y == n, t] > 0) for n in range(3) if n != t) / 4
         for t in range(3)
@@ -63,13 +74,13 @@ def test_intervals_cover_the_truth_when_errors_cluster_by_speaker():
 def test_eer_intervals_cover_the_truth():
     rng = np.random.default_rng(0)
     enrolled, tested = (np.repeat(side.ravel(), 6) for side in np.mgrid[:30, :30])
-    measure, covered = TrialBootstrap(Bootstrap(range(30), 300), enrolled, tested), 0
-    for _ in range(150):
+    measure, covered = TrialBootstrap(Bootstrap(range(30)), enrolled, tested), 0
+    for _ in range(600):
         own, pair = rng.normal(size=30), rng.normal(size=30) / np.sqrt(2)
         effect = np.where(measure.target, own[enrolled], pair[enrolled] + pair[tested])
         estimate = measure.eer(2 * measure.target + 0.6 * effect + 0.8 * rng.normal(size=len(effect)))
         covered += estimate.low <= norm.cdf(-1) <= estimate.high
-    assert 0.9 <= covered / 150 <= 0.995
+    assert 0.9 <= covered / 600 <= 0.995
 
 
 def test_verdicts_and_the_flag_for_few_speakers():

@@ -67,7 +67,11 @@ def test_hmm_refuses_unusable_data(data):
 def test_one_ubm_step_matches_scikit_learn():
     data = speech_like()
     before, after = (UBM(4, n, tol=0).fit(data) for n in (1, 2))
-    start = {"weights_init": before.weights_, "means_init": before.means_, "precisions_init": 1 / before.variances_}
+    start = {
+        "weights_init": before.weights_,
+        "means_init": before.means_,
+        "precisions_init": 1 / before.variances_,
+    }
     with pytest.warns(match="converge"):
         peer = GaussianMixture(4, covariance_type="diag", max_iter=1, **start).fit(np.concatenate(data))
     np.testing.assert_allclose([after.means_, after.variances_], [peer.means_, peer.covariances_], rtol=1e-3)

@@ -56,14 +56,18 @@ SIZES = st.lists(st.integers(2, 12), min_size=2, max_size=4)
 def test_lfda_scatters_follow_the_equations(sizes, k):
     x, y = sample(sizes)
     fitted = LFDA(n_neighbors=k).fit(x, y)
-    np.testing.assert_allclose([fitted.within_scatter_, fitted.between_scatter_], literal_lfda(x, y, k), atol=1e-8)
+    np.testing.assert_allclose(
+        [fitted.within_scatter_, fitted.between_scatter_], literal_lfda(x, y, k), atol=1e-8
+    )
 
 
 @given(SIZES, st.integers(1, 9), st.sampled_from([0, 0.5, 1, 3]))
 def test_nda_scatter_follows_the_equations(sizes, k, alpha):
     x, y = sample(sizes)
     expected = literal_nda(x, y, k, alpha)
-    np.testing.assert_allclose(NDA(n_neighbors=k, alpha=alpha).fit(x, y).between_scatter_, expected, atol=1e-8)
+    np.testing.assert_allclose(
+        NDA(n_neighbors=k, alpha=alpha).fit(x, y).between_scatter_, expected, atol=1e-8
+    )
 
 
 def test_local_scales_have_the_known_values():
@@ -74,7 +78,9 @@ def test_lda_matches_scikit_learn():
     x, y = sample([30, 40, 50])
     ours, peer = LDA(shrinkage=0).fit(x, y), LinearDiscriminantAnalysis(solver="eigen").fit(x, y)
     assert subspace_angles(ours.components_.T, peer.scalings_[:, :2]).max() < 1e-6
-    np.testing.assert_allclose(ours.components_ @ ours.within_scatter_ @ ours.components_.T, np.eye(2), atol=1e-9)
+    np.testing.assert_allclose(
+        ours.components_ @ ours.within_scatter_ @ ours.components_.T, np.eye(2), atol=1e-9
+    )
 
 
 def test_automatic_shrinkage_is_ledoit_and_wolfs():
@@ -86,7 +92,9 @@ def test_automatic_shrinkage_is_ledoit_and_wolfs():
 
 @pytest.mark.parametrize("cls", [LDA, NDA, LFDA])
 @pytest.mark.parametrize("shrinkage", [0, "auto"])
-@pytest.mark.parametrize(("sizes", "d", "copies"), [([20, 2, 9], 4, 1), ([5, 5, 5], 40, 1), ([6, 7, 8], 3, 9)])
+@pytest.mark.parametrize(
+    ("sizes", "d", "copies"), [([20, 2, 9], 4, 1), ([5, 5, 5], 40, 1), ([6, 7, 8], 3, 9)]
+)
 def test_row_order_and_class_names_do_not_matter(cls, shrinkage, sizes, d, copies):
     x, y = (np.repeat(a, copies, axis=0) for a in sample(sizes, d))
     order = np.random.default_rng(1).permutation(len(y))
@@ -124,7 +132,9 @@ def test_tfpc_follows_the_equations():
     tfpc = TFPC(q, chosen).fit(sequences)
     np.testing.assert_allclose(tfpc.contextual_covariance_, matrix, atol=1e-10)
     np.testing.assert_allclose(tfpc.eigenvalues_, np.linalg.eigvalsh(matrix)[::-1][chosen])
-    np.testing.assert_allclose(tfpc.components_ @ matrix, tfpc.eigenvalues_[:, None] * tfpc.components_, atol=1e-9)
+    np.testing.assert_allclose(
+        tfpc.components_ @ matrix, tfpc.eigenvalues_[:, None] * tfpc.components_, atol=1e-9
+    )
     expanded = np.concatenate([sequences[0][10 + lag] - m for lag in range(q, -q - 1, -1)])
     np.testing.assert_allclose(tfpc.transform(sequences)[0][10], tfpc.components_ @ expanded)
 

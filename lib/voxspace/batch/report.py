@@ -34,10 +34,10 @@ class _Renderer(IPythonRenderer):
         self.headings: list[tuple[str, str]] = []
 
     def block_math(self, body: str) -> str:
-        return f'<div class="scroll">{convert(body, display="block")}</div>'
+        return f'<div class="scroll">{_mathml(body, "block")}</div>'
 
     def inline_math(self, body: str) -> str:
-        return convert(body)
+        return _mathml(body, "inline")
 
     def heading(self, text: str, level: int, **attrs: Any) -> str:
         anchor = f"{self.prefix}-{len(self.headings)}"
@@ -45,6 +45,13 @@ class _Renderer(IPythonRenderer):
             self.headings.append((anchor, text))
             return f'<h3 id="{anchor}">{text}</h3>'
         return "" if level == 1 else f"<h4>{text}</h4>"
+
+
+def _mathml(latex: str, display: str) -> str:
+    try:
+        return convert(latex, display=display)
+    except Exception:  # its errors share no base class; a user's equation must not cost the run
+        return f"<code>{html.escape(latex)}</code>"
 
 
 def report_page(notebook: Notebook, runs: list[Run], executed: list[Any]) -> str:

@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import ndtr, stdtrit
 
 MIN_RELIABLE_GROUPS = 10
 
@@ -14,6 +15,9 @@ MIN_RELIABLE_GROUPS = 10
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimate:
     """A statistic with its 95% percentile interval.
+
+    Plain percentiles are too narrow for a few dozen speakers, so the interval is expanded as Student's
+    would be (Hesterberg, 2015).
 
     Arithmetic acts on each resample, so the difference of two estimates from one `Bootstrap` is a
     paired comparison.
@@ -35,20 +39,22 @@ class Estimate:
 
     @property
     def low(self) -> float:
-        return self._percentile(2.5)
+        return self._end(0.025)
 
     @property
     def high(self) -> float:
-        return self._percentile(97.5)
+        return self._end(0.975)
 
     @property
     def reliable(self) -> bool:
         """False with fewer than ten speakers, where bootstrap intervals are too narrow."""
         return self.n_groups >= MIN_RELIABLE_GROUPS
 
-    def _percentile(self, q: float) -> float:
+    def _end(self, q: float) -> float:
+        n = max(self.n_groups, 2)
+        expanded = ndtr(np.sqrt(n / (n - 1)) * stdtrit(n - 1, q))
         finite = self.values[1:][np.isfinite(self.values[1:])]
-        return float(np.percentile(finite, q)) if len(finite) else float("nan")
+        return float(np.quantile(finite, expanded)) if len(finite) else float("nan")
 
     def _apply(self, op: Callable[..., np.ndarray], other: "Estimate | float") -> "Estimate":
         with np.errstate(divide="ignore", invalid="ignore"):
