@@ -23,7 +23,8 @@ def run_jobs(
     jobs: list[Job], out: Path, *, compare: bool = False, markdown: Path | None = None
 ) -> list[Exception]:
     """Run everything, and return the failures. A notebook that fails keeps its previous files."""
-    output, failures = Output(out), []
+    output = Output(out)
+    failures: list[Exception] = []
     done: list[tuple[Job, Run]] = []
     fixed = [f"{job.notebook.name}/{name}" for job in jobs for name in ("report.html", "results.csv")]
     with output.locked():

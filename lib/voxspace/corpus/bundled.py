@@ -1,5 +1,6 @@
 """The corpora that come with the package."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -54,7 +55,7 @@ def _simulated_nist() -> Listing:
     )
 
 
-BUNDLED = {
+BUNDLED: dict[str, Callable[[], Listing]] = {
     "demo-languages": partial(
         _audio, "demo-languages", r"(?P<language>\w+)/(?P<speaker>\w+)-", "synthetic",
         _ESPEAK, _SYNTHETIC,

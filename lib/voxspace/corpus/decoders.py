@@ -96,7 +96,7 @@ def _ffmpeg(file: BinaryIO) -> Iterator[Stream]:
     file.seek(0)
     options = {"format_whitelist": _CONTAINERS}
     try:
-        with av.open(file, "r", container_options=options, metadata_errors="ignore") as container:
+        with av.open(file, "r", container_options=options) as container:
             if not container.streams.audio or not container.streams.audio[0].codec_context:
                 raise InputError("not an audio file, or a damaged one")
             track = container.streams.audio[0]

@@ -113,7 +113,8 @@ def read_npz(path: Path) -> Listing:
 
 def read_nist(path: Path) -> Listing:
     """Read id, duration, language and the numbers by position, whatever the header calls them."""
-    rows, vectors = [], []
+    rows: list[tuple[str, ...]] = []
+    vectors = []
     for where, line in numbered_lines(path):
         cells = [cell.strip('" ') for cell in line.split("\t", 3)] + [""] * 3
         header = not rows and np.isnan(numbers([cells[1].replace(",", ".")])).all()

@@ -21,7 +21,7 @@ from voxspace.errors import InputError
 def read_kaldi_audio(folder: Path) -> Listing:
     """List ``wav.scp``, cut by ``segments`` if there are any."""
     problems: list[str] = []
-    recordings = {}
+    recordings: dict[str, dict] = {}
     for key, (where, entry) in _mapping(folder / "wav.scp", problems).items():
         try:
             name, channel = parse_entry(entry)

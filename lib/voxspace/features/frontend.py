@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 
 from voxspace.features.cepstra import SILENCE_DB, analyse
-from voxspace.features.vad import speech_frames
+from voxspace.features.vad import speech_mask
 
 
 class Utterance(NamedTuple):
@@ -46,8 +46,8 @@ class FrontEnd:
         samples = without_silence(np.ascontiguousarray(samples, np.float32), round(self.window * self.rate))
         band = (self.n_mels, self.fmin, self.fmax, self.c0, self.warp)
         cepstra, energy = analyse(samples, self.rate, self.n_ceps, self.window, self.shift, *band)
-        speech = speech_frames(energy, round(self.min_speech / self.shift), round(self.min_gap / self.shift))
-        return Utterance(cepstra, energy, speech)
+        durations = round(self.min_speech / self.shift), round(self.min_gap / self.shift)
+        return Utterance(cepstra, energy, speech_mask(samples, self.rate, energy, *durations))
 
 
 @njit(nogil=True, cache=True)

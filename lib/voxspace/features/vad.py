@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from voxspace.features.cepstra import SILENCE_DB, log_energy
+from voxspace.features.cepstra import SILENCE_DB, log_energy, mfcc
 
 MIN_CONTRAST_DB = 6.0  # a clip that never rises this far above its quietest frames is steady noise
 MIN_LEVEL_DB = -80.0
@@ -22,7 +22,7 @@ def detect_speech(
 
     The threshold lies as many deviations above the quiet Gaussian as below the loud one. Bursts shorter
     than `min_speech` seconds are then removed, and gaps shorter than `min_gap` filled. Silence, a steady
-    tone and steady noise hold no speech.
+    tone and steady noise hold no speech. A word trimmed so tightly that no frame is quiet is all speech.
 
     Examples
     --------
@@ -31,12 +31,28 @@ def detect_speech(
     [False, True, False]
     """
     energy = log_energy(samples, rate, window=window, shift=shift)
-    return speech_frames(energy, round(min_speech / shift), round(min_gap / shift))
+    return speech_mask(samples, rate, energy, round(min_speech / shift), round(min_gap / shift))
+
+
+def speech_mask(
+    samples: np.ndarray, rate: int, energy: np.ndarray, min_speech: int, min_gap: int
+) -> np.ndarray:
+    """`detect_speech` where the frames' energies are known, with durations in frames."""
+    speech = _loud_frames(energy, min_speech, min_gap)
+    return speech if speech.any() else np.full(len(energy), _is_trimmed_word(samples, rate, energy))
+
+
+def _is_trimmed_word(samples: np.ndarray, rate: int, energy: np.ndarray) -> bool:
+    """A word cut to its vowels has no quiet frames, but its spectrum glides where that of noise only jitters."""
+    if not 0.15 * rate <= len(samples) <= rate or not len(energy):
+        return False
+    x = mfcc(samples, rate, n_ceps=6)
+    spread, jitter = x.var(axis=0).sum(), np.square(x[3:] - x[:-3]).mean(axis=0).sum() / 2
+    return bool(energy.max() > max(energy.min() + 3, MIN_LEVEL_DB) and spread > max(10, 2 * jitter))
 
 
 @njit(nogil=True, cache=True)
-def speech_frames(energy: np.ndarray, min_speech: int, min_gap: int) -> np.ndarray:
-    """`detect_speech` from frame energies in dB, with durations in frames."""
+def _loud_frames(energy: np.ndarray, min_speech: int, min_gap: int) -> np.ndarray:
     heard = energy[energy > SILENCE_DB + 1]
     if len(heard) == 0:
         return np.zeros(len(energy), np.bool_)

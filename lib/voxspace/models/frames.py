@@ -40,7 +40,7 @@ class Frames:
         moments = pmap(partial(_moments, origin), chunks(sequences, 8), local=True)
         self.lengths = np.concatenate([lengths for lengths, _ in moments])
         self.n = int(self.lengths.sum())
-        offset, square = sum(sums for _, sums in moments) / self.n
+        offset, square = np.sum([sums for _, sums in moments], axis=0) / self.n
         self.mean, variance = origin + offset, square - offset**2
         self.variance = np.where(variance > 0, variance, 1.0)
         self.streamed = self.n * (2 * len(origin) + 1) * 4 > HELD_BYTES

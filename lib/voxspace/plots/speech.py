@@ -29,7 +29,12 @@ def voice_activity(ax: Axes, utterance: Utterance, shift: float = 0.01) -> Axes:
     """Frame energy with the two Gaussians' means, the threshold, and the frames taken for speech."""
     energy, fit = utterance.energy, two_gaussians(utterance.energy)
     time = np.arange(len(energy)) * shift
-    shading = {"color": COLOURS[5], "alpha": 0.25, "linewidth": 0, "transform": ax.get_xaxis_transform()}
+    shading: dict = {
+        "color": COLOURS[5],
+        "alpha": 0.25,
+        "linewidth": 0,
+        "transform": ax.get_xaxis_transform(),
+    }
     ax.fill_between(time, 0, 1, where=utterance.speech.tolist(), label="Speech", **shading)
     ax.plot(time, energy, linewidth=1, label="Energy")
     ax.axhline(threshold(fit), color=COLOURS[1], label="Threshold")

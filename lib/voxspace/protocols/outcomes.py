@@ -36,7 +36,7 @@ class Tested:
 
     def frame(self, columns: Mapping[str, np.ndarray | str]) -> pd.DataFrame:
         """Each item's labels beside `columns`, of which a matrix gives a column for each language."""
-        flat = {}
+        flat: dict[str, np.ndarray] = {}
         for name, values in columns.items():
             if not isinstance(values, str):
                 names = [name] if values.ndim == 1 else [f"{name}: {language}" for language in self.languages]

@@ -1,9 +1,12 @@
 """Where LFDA gains on LDA, on simulated vectors."""
 
+from functools import partial
+
 import numpy as np
 
 from voxspace.corpus.simulated import simulate_ivectors
 from voxspace.metrics import Bootstrap, Estimate
+from voxspace.parallel import pmap
 from voxspace.protocols.projections import centred_units
 from voxspace.scoring import LinearSVM
 from voxspace.storage.cache import cached
@@ -16,16 +19,18 @@ def lfda_gain(n_items: int, mode_spread: float, seed: int = 0, n_draws: int = 10
 
     The interval is over `n_draws` simulated sets, each with 100 test items a class.
     """
-    gains = []
-    for draw in range(n_draws):
-        separation = 3 / np.hypot(1, mode_spread / 2)  # keeps the errors comparable
-        x, y, _ = simulate_ivectors(
-            10, n_items + 100, 40, mode_spread=mode_spread, separation=separation, seed=seed * n_draws + draw
-        )
-        train = np.arange(len(y)) % (n_items + 100) < n_items
-        x, errors = centred_units(x, train), []
-        for projection in (LDA(shrinkage=0), LFDA(20, shrinkage=0)):
-            z = centred_units(projection.fit(x[train], y[train]).transform(x), train)
-            errors.append(1 - LinearSVM().fit(z[train], y[train]).score(z[~train], y[~train]))
-        gains.append(100 * (errors[0] - errors[1]))
-    return Bootstrap(range(n_draws), seed=seed).mean(gains)
+    seeds = range(seed * n_draws, (seed + 1) * n_draws)
+    return Bootstrap(seeds, seed=seed).mean(pmap(partial(_gain, n_items, mode_spread), seeds, local=True))
+
+
+def _gain(n_items: int, mode_spread: float, seed: int) -> float:
+    separation = 3 / np.hypot(1, mode_spread / 2)  # keeps the errors comparable
+    x, y, _ = simulate_ivectors(
+        10, n_items + 100, 40, mode_spread=mode_spread, separation=separation, seed=seed
+    )
+    train = np.arange(len(y)) % (n_items + 100) < n_items
+    x, y, errors = centred_units(x, train), np.unique(y, return_inverse=True)[1], []
+    for projection in (LDA(shrinkage=0), LFDA(20, shrinkage=0)):
+        z = centred_units(projection.fit(x[train], y[train]).transform(x), train)
+        errors.append(np.mean(LinearSVM().fit(z[train], y[train]).predict(z[~train]) != y[~train]))
+    return float(100 * (errors[0] - errors[1]))

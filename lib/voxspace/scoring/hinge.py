@@ -6,6 +6,7 @@ data are rotated to their principal axes, where a diagonal preconditioner does t
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -57,7 +58,7 @@ def _minimise(
         slack[c] = signs[c] * (signs[c] - slack[c])
     moves, changes = np.zeros((m, MEMORY, d)), np.zeros((m, MEMORY, d))
     gradients, directions = np.zeros((m, d)), np.empty((m, d), np.float32)
-    live = np.arange(m)
+    live: Any = np.arange(m)
     for step in range(MAX_STEPS):
         for i, c in enumerate(live):
             shares[c], losses[c] = _residuals(slack[c], signs[c], work[i])
@@ -146,7 +147,7 @@ def _line_search(
             bend += rate * rate
         slope = wp + t * pp - 2 * cost * pull
         low, high = (low, t) if slope > 0 else (t, high)
-        before, t = t, t - slope / (pp + 2 * cost * bend)
+        before, t = t, float(t - slope / (pp + 2 * cost * bend))
         if not low <= t <= high:
             t = (low + high) / 2
         elif abs(t - before) < 0.05 * t:

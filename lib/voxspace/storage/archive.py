@@ -41,7 +41,7 @@ def read_archive(path: str | PathLike[str], kind: str) -> dict[str, Any]:
     """The state saved by `write_archive`. Any other file, kind or newer version is refused by name."""
     try:
         with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_BYTES:  # type: ignore[union-attr]
+            if sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()) > MAX_BYTES:
                 raise InputError(f"{path} unpacks to more than {MAX_BYTES >> 30} GB, the limit for a {kind}.")
             text = str(archive["header"])
             header = json.loads(text)
