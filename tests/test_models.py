@@ -86,7 +86,7 @@ def test_streaming_gives_the_same_model(monkeypatch):
 def test_ivector_is_the_posterior_mean():
     data = [x + shift for x, shift in zip(speech_like(30), np.linspace(-1, 1, 30), strict=True)]
     extractor = IVectorExtractor(3, 5, n_iter=8).fit(data)
-    ubm, x, t = extractor.ubm, data[0], extractor.components_
+    ubm, x, t = extractor.ubm_, data[0], extractor.components_
     z = (x[:, None] - ubm.means_) / np.sqrt(ubm.variances_)
     joint = ubm.weights_ * np.exp(-(z**2).sum(axis=2) / 2) / np.sqrt(ubm.variances_.prod(axis=1))
     gamma = joint / joint.sum(axis=1, keepdims=True)

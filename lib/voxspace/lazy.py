@@ -42,7 +42,9 @@ class Lazy(Sequence[T]):
 
 
 def take(items: Sequence[T], indices: Iterable[int]) -> Sequence[T]:
-    """The items at `indices` of a list or a `Lazy`, without computing any."""
+    """The items at `indices` of a list, an array or a `Lazy`, without computing any."""
+    if hasattr(items, "ndim"):
+        return items[list(indices)]  # type: ignore[call-overload]
     return items.take(indices) if isinstance(items, Lazy) else [items[i] for i in indices]
 
 

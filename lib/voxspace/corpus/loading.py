@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -67,6 +67,15 @@ def load_corpus(
     if found.bad_items and len(found.corpus) and not skip_bad:
         lines.append("Mend the bad items, or leave them out with skip_bad (-p skip_bad=true).")
     raise InputError("\n".join(lines))
+
+
+def training_part(corpus: Corpus | str | os.PathLike[str], task: Task, skip_bad: bool) -> Corpus:
+    """A corpus, loaded if need be, without the items that it marks as test."""
+    whole = corpus if isinstance(corpus, Corpus) else load_corpus(corpus, skip_bad=skip_bad, task=task)
+    held = (whole.table["split"] == "test").to_numpy()
+    if held.all() or not held.any():
+        return whole
+    return replace(whole.select(~held), notes=(*whole.notes, f"{held.sum():,} test items were left out."))
 
 
 def examine(name_or_path: str | os.PathLike[str], task: Task | None = None) -> Examination:

@@ -1,6 +1,8 @@
 """Features made from neighbouring frames. The first and last frames repeat beyond the ends."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.fft import dct
 
 from voxspace.errors import InputError
 
@@ -51,7 +53,22 @@ def subtract_mean(x: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
 
 def shifted_delta_frames(cepstra: np.ndarray, speech: np.ndarray) -> np.ndarray:
     """Cepstra beside their 1-3-7 shifted deltas, on the speech frames, with mean 0 and variance 1."""
-    frames = np.hstack([cepstra, shifted_deltas(cepstra)])[speech]
+    return _standardised(np.hstack([cepstra, shifted_deltas(cepstra)])[speech])
+
+
+def modulation_frames(cepstra: np.ndarray, speech: np.ndarray, order: int = 12, n_terms: int = 8) -> np.ndarray:
+    """A windowed cosine transform of each coefficient over `order` frames each side: a fixed TFPC filter.
+
+    Every second speech frame is kept, with mean 0 and variance 1.
+    """
+    width = 2 * order + 1
+    basis = (dct(np.eye(width))[:, :n_terms] * np.hamming(width)[:, None]).astype(np.float32)
+    windows = sliding_window_view(np.pad(cepstra, ((order, order), (0, 0)), "edge"), width, axis=0)
+    kept = windows[np.flatnonzero(speech)[::2]]
+    return _standardised((kept.reshape(-1, width) @ basis).reshape(len(kept), -1))
+
+
+def _standardised(frames: np.ndarray) -> np.ndarray:
     return (frames - frames.mean(axis=0)) / np.maximum(frames.std(axis=0), 1e-3)
 
 

@@ -14,7 +14,6 @@ from voxspace.lazy import Lazy, chunks
 from voxspace.models.frames import HELD_BYTES
 from voxspace.models.ubm import UBM
 from voxspace.parallel import imap, pmap
-from voxspace.storage.archive import estimator_state, restore_estimator
 from voxspace.storage.cache import cached
 
 _BATCH = 128  # utterances whose posteriors are held at once
@@ -38,8 +37,7 @@ class IVectorExtractor(TransformerMixin, BaseEstimator):
     ----------
     components_ : (n_gaussians, n_features, n_components) array
         `T`, in units of each Gaussian's deviations.
-    ubm_state_ : dict
-        The fitted `ubm`, as plain arrays.
+    ubm_ : UBM
     history_ : (n_iter,) array
         The log-likelihood an utterance, less that under the UBM, before each update.
 
@@ -64,17 +62,12 @@ class IVectorExtractor(TransformerMixin, BaseEstimator):
         self.ubm_iter = ubm_iter
         self.random_state = random_state
 
-    @property
-    def ubm(self) -> UBM:
-        """The fitted background model."""
-        return restore_estimator(UBM, self.ubm_state_)
-
     def fit(self, sequences: Sequence[np.ndarray], y: object = None) -> Self:
         """Train on a list of (n_frames, n_features) arrays."""
         ubm = UBM(self.n_gaussians, self.ubm_iter, random_state=self.random_state).fit(sequences)
         if not 1 <= self.n_components <= ubm.means_.size:
             raise InputError(f"The rank must be from 1 to {ubm.means_.size}, not {self.n_components}.")
-        self.ubm_state_ = estimator_state(ubm)
+        self.ubm_ = ubm
         streamed = len(sequences) * ubm.means_.size * 4 > HELD_BYTES
         parts = chunks(sequences, _BATCH)
         batches: Sequence[Statistics] = Lazy(partial(_stored_statistics, ubm), parts)
@@ -88,7 +81,7 @@ class IVectorExtractor(TransformerMixin, BaseEstimator):
     def transform(self, sequences: Sequence[np.ndarray]) -> np.ndarray:
         """The (n_sequences, n_components) i-vectors."""
         check_is_fitted(self)
-        task = partial(_ivectors, self.ubm, self.components_, _squares(self.components_))
+        task = partial(_ivectors, self.ubm_, self.components_, _squares(self.components_))
         return np.concatenate(pmap(task, chunks(sequences, _BATCH), local=not isinstance(sequences, Lazy)))
 
     def _step(self, batches: Sequence[Statistics], n: int, streamed: bool) -> float:

@@ -9,23 +9,20 @@ import numpy as np
 from sklearn.base import clone
 
 from voxspace.corpus import Corpus
-from voxspace.features import FrontEnd, Utterance
-from voxspace.features.dynamics import shifted_delta_frames
 from voxspace.lazy import Lazy
-from voxspace.models import IVectorExtractor
 from voxspace.progress import track
 from voxspace.protocols.extraction import extract, holds_speech
 from voxspace.protocols.splits import Split
 from voxspace.storage.cache import cached
+from voxspace.systems.encoders import IVECTOR_FRONT, IVectors, WhisperStates
 from voxspace.systems.whisper import Whisper
-from voxspace.systems.whisper_front import WhisperFront, embedding
+from voxspace.systems.whisper_front import WhisperFront
 
-_FRONT = FrontEnd(8000, 7, c0=True)
 VectorsFor = Callable[[list[Split]], list[np.ndarray]]
 
 
 def embed(
-    corpus: Corpus, whole: Corpus, method: IVectorExtractor | str, *, skip_bad: bool = False
+    corpus: Corpus, whole: Corpus, method: IVectors | str, *, skip_bad: bool = False
 ) -> tuple[Corpus, VectorsFor]:
     """The usable items, and a function that gives all their vectors for each of some splits.
 
@@ -37,22 +34,16 @@ def embed(
     if isinstance(method, str):
         corpus, states = extract(corpus, WhisperFront(Whisper.named(method)), skip_bad=skip_bad)
         note = f"The vectors are pooled encoder states of {method}, not i-vectors."
-        vectors = np.array(list(states.map(embedding)), float)
-        return replace(corpus, notes=(*corpus.notes, note)), partial(_repeated, vectors)
-    corpus, utterances = extract(corpus, _FRONT, skip_bad=skip_bad)
+        return replace(corpus, notes=(*corpus.notes, note)), partial(_repeated, WhisperStates().transform(states))
+    corpus, utterances = extract(corpus, IVECTOR_FRONT, skip_bad=skip_bad)
     shared = whole.table[["language", "speaker"]].isin(corpus.table.to_dict("list")).any(axis="columns")
     background = whole.select(~shared.to_numpy())
-    extra = background.select(holds_speech(background, _FRONT)).clips if len(background) else []
-    everything = Lazy(utterances.func, [*corpus.clips, *extra]).map(_frames)
+    extra = background.select(holds_speech(background, IVECTOR_FRONT)).clips if len(background) else []
+    everything = Lazy(utterances.func, [*corpus.clips, *extra])
 
     def vectors_for(splits: list[Split]) -> list[np.ndarray]:
-        trainings = [
-            everything.take([*split.train, *range(len(corpus), len(everything))]) for split in splits
-        ]
-        return [
-            _ivectors(method, x, everything[: len(corpus)])
-            for x in track(trainings, "I-vectors", len(splits))
-        ]
+        trainings = [everything.take([*split.train, *range(len(corpus), len(everything))]) for split in splits]
+        return [_ivectors(method, x, utterances) for x in track(trainings, "I-vectors", len(splits))]
 
     return corpus, vectors_for
 
@@ -61,10 +52,6 @@ def _repeated(vectors: np.ndarray, splits: list[Split]) -> list[np.ndarray]:
     return [vectors] * len(splits)
 
 
-def _frames(utterance: Utterance) -> np.ndarray:
-    return shifted_delta_frames(utterance.cepstra, utterance.speech)
-
-
 @cached
-def _ivectors(extractor: IVectorExtractor, training: Lazy[Any], items: Lazy[Any]) -> np.ndarray:
-    return clone(extractor).fit(training).transform(items)
+def _ivectors(encoder: IVectors, training: Lazy[Any], items: Lazy[Any]) -> np.ndarray:
+    return clone(encoder).fit(training).transform(items)

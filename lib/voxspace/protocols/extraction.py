@@ -32,23 +32,28 @@ def extract(corpus: "Corpus", front: Front, *, skip_bad: bool = False) -> tuple[
     listed in the corpus's notes.
     """
     features = Lazy(partial(_features, front), corpus.clips)
-    spoken = holds_speech(corpus, front)
-    if spoken.all():
+    kept = holds_speech(corpus, front)
+    if kept.all():
         return corpus, features
-    names = ", ".join(corpus.table["id"][~spoken])
-    if not skip_bad or not spoken.any():
+    names = ", ".join(corpus.table["id"][~kept])
+    if not skip_bad or not kept.any():
         raise InputError(
-            f"No speech in {(~spoken).sum()} of the items of {corpus.name} (silent, steady or too short): "
+            f"No speech in {(~kept).sum()} of the items of {corpus.name} (silent, steady or too short): "
             f"{names}.\nRemove them, or leave them out with skip_bad (-p skip_bad=true)."
         )
-    corpus = replace(corpus.select(spoken), notes=(*corpus.notes, f"Left out, holding no speech: {names}."))
-    return corpus, features.take(np.flatnonzero(spoken))
+    corpus = replace(corpus.select(kept), notes=(*corpus.notes, f"Left out, holding no speech: {names}."))
+    return corpus, features.take(np.flatnonzero(kept))
 
 
 def holds_speech(corpus: "Corpus", front: Front) -> np.ndarray:
     """Whether each clip does. This fills the cache with the features."""
     features = Lazy(partial(_features, front), corpus.clips)
     return np.concatenate(pmap(_spoken, chunks(features, 32), label="Features"))
+
+
+def spoken(features: Any) -> bool:
+    """Whether a front end found speech."""
+    return features is not None and bool(np.any(getattr(features, "speech", True)))
 
 
 @cached
@@ -58,4 +63,4 @@ def _features(front: Front, clip: Clip) -> Any:
 
 @cached
 def _spoken(features: Lazy[Any]) -> list[bool]:
-    return [x is not None and bool(np.any(getattr(x, "speech", True))) for x in features]
+    return list(map(spoken, features))

@@ -1,11 +1,16 @@
-"""The saved-model format: a versioned ``.npz`` of plain arrays and one JSON header, with no pickle."""
+"""The saved-model format: a versioned ``.npz`` of plain arrays and one JSON header, with no pickle.
+
+In the header an array is ``{"$array": name}``, and an object ``{"$object": class name, **attributes}``. So the
+names of saved classes and of their attributes are part of the format.
+"""
 
 import json
 import zipfile
 import zlib
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,16 +19,17 @@ from voxspace.limits import MAX_BYTES
 from voxspace.storage.atomic import replacing
 
 FORMAT_VERSION = 1
-T = TypeVar("T")
 
 
-def write_archive(path: str | PathLike[str], kind: str, state: dict[str, Any]) -> None:
-    """Save `state` (nested dicts and lists of arrays and JSON scalars) atomically, at exactly `path`."""
+def write_archive(path: str | PathLike[str], kind: str, state: object) -> None:
+    """Save objects, dicts and lists of arrays and JSON scalars atomically, at exactly `path`."""
     arrays: dict[str, Any] = {}
 
-    def refer(value: np.ndarray | np.generic) -> Any:
+    def refer(value: object) -> Any:
         if isinstance(value, np.generic):
             return value.item()
+        if not isinstance(value, np.ndarray):
+            return {"$object": type(value).__name__, **{k: v for k, v in vars(value).items() if k[0] != "_"}}
         name = f"array_{len(arrays)}"
         arrays[name] = value.astype(str) if value.dtype == object else value
         return {"$array": name}
@@ -37,8 +43,19 @@ def write_archive(path: str | PathLike[str], kind: str, state: dict[str, Any]) -
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def read_archive(path: str | PathLike[str], kind: str) -> dict[str, Any]:
-    """The state saved by `write_archive`. Any other file, kind or newer version is refused by name."""
+def read_archive(path: str | PathLike[str], kind: str, classes: Iterable[type] = ()) -> Any:
+    """What `write_archive` saved, made only of `classes`. Another kind or a newer version is refused by name."""
+    known = {cls.__name__: cls for cls in classes}
+
+    def restore(entry: dict[str, Any]) -> Any:
+        if "$array" in entry:
+            return archive[entry["$array"]]
+        if "$object" not in entry:
+            return entry
+        restored = object.__new__(known[entry.pop("$object")])
+        vars(restored).update(entry)
+        return restored
+
     try:
         with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             if sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()) > MAX_BYTES:
@@ -52,25 +69,10 @@ def read_archive(path: str | PathLike[str], kind: str) -> dict[str, Any]:
                     f"{path} has format version {header['version']}, but this voxspace reads up to "
                     f"{FORMAT_VERSION}. Upgrade voxspace."
                 )
-            return json.loads(text, object_hook=lambda d: archive[d["$array"]] if "$array" in d else d)[
-                "state"
-            ]
+            return json.loads(text, object_hook=restore)["state"]
     except InputError:
         raise
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     except (KeyError, TypeError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path} is not a voxspace {kind}, or it is damaged.") from error
-
-
-def estimator_state(estimator: Any) -> dict[str, Any]:
-    """An estimator's parameters and public ``fitted_`` attributes, ready for `write_archive`."""
-    fitted = {k: v for k, v in vars(estimator).items() if k.endswith("_") and not k.startswith("_")}
-    return {"parameters": estimator.get_params(deep=False), "fitted": fitted}
-
-
-def restore_estimator(cls: type[T], state: dict[str, Any]) -> T:
-    """The inverse of `estimator_state`."""
-    estimator = cls(**state["parameters"])
-    vars(estimator).update(state["fitted"])
-    return estimator

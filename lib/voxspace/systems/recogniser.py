@@ -10,7 +10,6 @@ import numpy as np
 from voxspace.features import Utterance, deltas, subtract_mean
 from voxspace.lazy import Lazy
 from voxspace.models import ErgodicHMM
-from voxspace.storage.archive import estimator_state, restore_estimator
 from voxspace.storage.cache import cached
 from voxspace.subspace import TFPC
 
@@ -89,17 +88,6 @@ class LanguageModel:
         whitening = (np.delete(tfpc.basis_, tfpc.indices_, axis=0).T / np.sqrt(variances)).astype(np.float32)
         z = tfpc.expand(self.system.cepstra(utterance), mask) @ whitening
         return -(np.square(z).sum(dtype=float) + len(z) * np.log(2 * np.pi * variances).sum()) / 2, len(z)
-
-    def state(self) -> dict[str, Any]:
-        """Plain arrays and scalars, for saving."""
-        tfpc = None if self.tfpc is None else estimator_state(self.tfpc)
-        return {"system": asdict(self.system), "tfpc": tfpc, "hmm": estimator_state(self.hmm)}
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        """The inverse of `state`."""
-        tfpc = state["tfpc"] and restore_estimator(TFPC, state["tfpc"])
-        return cls(HMMSystem(**state["system"]), tfpc, restore_estimator(ErgodicHMM, state["hmm"]))
 
 
 @cached

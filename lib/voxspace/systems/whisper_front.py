@@ -23,5 +23,5 @@ class WhisperFront:
 
 
 def embedding(states: np.ndarray) -> np.ndarray:
-    """The mean state of the last two layers that were run."""
-    return states[-2:, 0].mean(axis=0)
+    """The mean state of the top third of the layers that were run."""
+    return states[-max(1, round(len(states) / 3)) :, 0].mean(axis=0)
