@@ -1,1 +1,134 @@
-COMMANDS = ()
+"""The commands ``train``, ``identify``, ``enroll`` and ``verify``."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+import click
+
+from voxspace.errors import InputError
+from voxspace.lazy import chunks
+from voxspace.spreadsheet import write_rows
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_audio = click.argument("audio", nargs=-1, required=True)
+
+
+@click.command()
+@click.argument("task", type=click.Choice(["language", "speaker"]))
+@click.argument("corpus")
+@click.option("--out", type=_FILE, required=True, metavar="MODEL", help="The .npz file to write.")
+@click.option(
+    "--system",
+    metavar="NAME",
+    default="classic",
+    help="For languages: classic (the default), whisper, whisper-nda, whisper-lfda, or the papers' reference, "
+    "tfpc, lda, nda and lfda.",
+)
+@click.option(
+    "--checkpoint", default="openai/whisper-base", show_default=True, help="Whisper's name or folder."
+)
+@click.option("--false-accept", default=0.01, show_default=True, help="For speakers: the impostors let in.")
+@click.option("--skip-bad", is_flag=True, help="Leave out unusable items, and list them.")
+def train(
+    task: str, corpus: str, out: Path, system: str, checkpoint: str, false_accept: float, skip_bad: bool
+) -> None:
+    """Train a closed-set language identifier or a speaker verifier."""
+    from voxspace.storage.archive import check_replaceable
+    from voxspace.systems import LanguageIdentifier, SpeakerVerifier
+
+    check_replaceable(out, f"{task} model")
+    model: LanguageIdentifier | SpeakerVerifier
+    if task == "language":
+        model = LanguageIdentifier(system, checkpoint, skip_bad).fit(corpus)
+        summary = f"Languages: {', '.join(model.classes_)}. Error on held-out speakers: {model.held_out_error_:.1%}."
+    elif system == "classic":
+        model = SpeakerVerifier(false_accept, skip_bad).fit(corpus)
+        summary = f"Phrases: {', '.join(model.phrases_) or 'none named'}."
+    else:
+        raise InputError("There is one speaker system, called classic. Leave out --system.")
+    model.save(out)
+    click.echo("\n".join([*model.notes_, summary]), err=True)
+    click.echo(out)
+
+
+@click.command()
+@click.argument("model", type=_FILE)
+@_audio
+def identify(model: Path, audio: Sequence[str]) -> None:
+    """Print the language of each file as CSV.
+
+    Identification is closed-set: speech in any other language also gets one of the model's. Silence gets none.
+    """
+    from voxspace.systems import LanguageIdentifier
+
+    identifier = LanguageIdentifier.load(model)
+
+    def answers(paths: Sequence[str]) -> Iterator[tuple[str, str] | None]:
+        for p in identifier.predict_proba(paths):
+            yield (str(identifier.classes_[p.argmax()]), f"{p.max():.4f}") if p.max() > 0 else None
+
+    _print(("path", "language", "probability"), audio, answers, ("", ""))
+
+
+@click.command()
+@click.argument("model", type=_FILE)
+@_audio
+@click.option("--out", type=_FILE, required=True, metavar="VOICE", help="The .npz file to write.")
+@click.option("--phrase", help="What is said. A phrase of the training corpus is verified more accurately.")
+def enroll(model: Path, audio: Sequence[str], out: Path, phrase: str | None) -> None:
+    """Make a voice from recordings of one speaker's pass phrase."""
+    from voxspace.storage.archive import check_replaceable
+    from voxspace.systems import SpeakerVerifier
+
+    check_replaceable(out, "voice")
+    voice = SpeakerVerifier.load(model).enroll(audio, phrase)
+    if phrase and voice.phrase is None:
+        click.echo(f"The model was not trained on '{phrase}', so it is enrolled as a new phrase.", err=True)
+    voice.save(out)
+    click.echo(out)
+
+
+@click.command()
+@click.argument("model", type=_FILE)
+@click.argument("voice", type=_FILE)
+@_audio
+def verify(model: Path, voice: Path, audio: Sequence[str]) -> None:
+    """Print as CSV each file's log-likelihood ratio, and whether it is accepted.
+
+    Nothing here resists a replayed recording or a synthetic voice.
+    """
+    from voxspace.systems import SpeakerVerifier, Voice
+
+    verifier, enrolled = SpeakerVerifier.load(model), Voice.load(voice)
+    verifier.verify(enrolled, [])  # refuses another model's voice
+
+    def answers(paths: Sequence[str]) -> Iterator[tuple[str, str] | None]:
+        for llr, accepted in zip(*verifier.verify(enrolled, paths), strict=True):
+            yield (f"{llr:.4f}", str(accepted).lower()) if llr == llr else None
+
+    _print(("path", "score", "accepted"), audio, answers, ("", "false"))
+
+
+def _print(header: Sequence[str], paths: Sequence[str], answers: Callable, blank: tuple[str, str]) -> None:
+    """A row for every file. One that cannot be read is named, costs no other its answer, and makes the exit 2."""
+    failed = []
+
+    def rows(batch: Sequence[str]) -> Iterable[tuple[str, ...]]:
+        try:
+            found = list(answers(batch))
+        except InputError as error:
+            if len(batch) > 1:
+                return [row for part in chunks(batch, -(-len(batch) // 8)) for row in rows(part)]
+            failed.append(batch[0])
+            click.echo(f"Error: {error}", err=True)
+            return [(batch[0], *blank)]
+        for path in (path for path, answer in zip(batch, found, strict=True) if not answer):
+            click.echo(f"{path}: holds no speech", err=True)
+        return [(path, *(answer or blank)) for path, answer in zip(batch, found, strict=True)]
+
+    write_rows(sys.stdout, header, (row for batch in chunks(paths, 256) for row in rows(batch)))
+    sys.exit(2 if failed else 0)
+
+
+COMMANDS = (train, identify, enroll, verify)

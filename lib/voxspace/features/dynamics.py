@@ -56,7 +56,9 @@ def shifted_delta_frames(cepstra: np.ndarray, speech: np.ndarray) -> np.ndarray:
     return _standardised(np.hstack([cepstra, shifted_deltas(cepstra)])[speech])
 
 
-def modulation_frames(cepstra: np.ndarray, speech: np.ndarray, order: int = 12, n_terms: int = 8) -> np.ndarray:
+def modulation_frames(
+    cepstra: np.ndarray, speech: np.ndarray, order: int = 12, n_terms: int = 8
+) -> np.ndarray:
     """A windowed cosine transform of each coefficient over `order` frames each side: a fixed TFPC filter.
 
     Every second speech frame is kept, with mean 0 and variance 1.

@@ -1,6 +1,7 @@
 """The trajectory of one short phrase."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -8,6 +9,9 @@ from voxspace.errors import InputError
 from voxspace.features.dynamics import deltas
 from voxspace.features.frontend import FrontEnd, Utterance
 from voxspace.limits import MAX_PHRASE_SECONDS
+
+if TYPE_CHECKING:
+    from voxspace.corpus import Corpus
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,11 @@ class Trimmed:
         x = utterance.cepstra
         x = np.hstack([x, deltas(x, self.order)]) if self.order else x
         return x[max(first - self.margin, 0) : last + 1 + self.margin]
+
+
+def phrase_rate(corpus: "Corpus") -> int:
+    """16 kHz, unless some of the audio has a narrower band."""
+    return 16000 if corpus.clips and corpus.table["rate"].min() >= 16000 else 8000
 
 
 def moments(x: np.ndarray) -> np.ndarray:

@@ -34,7 +34,9 @@ def embed(
     if isinstance(method, str):
         corpus, states = extract(corpus, WhisperFront(Whisper.named(method)), skip_bad=skip_bad)
         note = f"The vectors are pooled encoder states of {method}, not i-vectors."
-        return replace(corpus, notes=(*corpus.notes, note)), partial(_repeated, WhisperStates().transform(states))
+        return replace(corpus, notes=(*corpus.notes, note)), partial(
+            _repeated, WhisperStates().transform(states)
+        )
     corpus, utterances = extract(corpus, IVECTOR_FRONT, skip_bad=skip_bad)
     shared = whole.table[["language", "speaker"]].isin(corpus.table.to_dict("list")).any(axis="columns")
     background = whole.select(~shared.to_numpy())
@@ -42,7 +44,9 @@ def embed(
     everything = Lazy(utterances.func, [*corpus.clips, *extra])
 
     def vectors_for(splits: list[Split]) -> list[np.ndarray]:
-        trainings = [everything.take([*split.train, *range(len(corpus), len(everything))]) for split in splits]
+        trainings = [
+            everything.take([*split.train, *range(len(corpus), len(everything))]) for split in splits
+        ]
         return [_ivectors(method, x, utterances) for x in track(trainings, "I-vectors", len(splits))]
 
     return corpus, vectors_for

@@ -8,7 +8,7 @@ import numpy as np
 from voxspace.corpus import Corpus
 from voxspace.dtw import dtw_distances
 from voxspace.features import FrontEnd
-from voxspace.features.phrases import Trimmed, moments, quietest
+from voxspace.features.phrases import Trimmed, moments, phrase_rate, quietest
 from voxspace.functional import BasisSmoother, FunctionalPCA
 from voxspace.lazy import Lazy, take
 from voxspace.parallel import pmap
@@ -18,6 +18,7 @@ from voxspace.scoring import cosine_scores, minkowski_scores
 from voxspace.storage.cache import cached
 
 Scorer = Callable[[np.ndarray, np.ndarray], np.ndarray]
+Folded = dict[int, Sequence[np.ndarray]]  # every item's trajectory, as each fold sees it
 DISTANCES: dict[str, Scorer] = {
     "Manhattan": partial(minkowski_scores, p=1),
     "Euclidean": minkowski_scores,
@@ -39,14 +40,17 @@ def trajectories(
     return corpus, utterances.map(Trimmed()), utterances.map(quietest)
 
 
-def phrase_rate(corpus: Corpus) -> int:
-    """16 kHz, unless some of the audio has a narrower band."""
-    return 16000 if corpus.clips and corpus.table["rate"].min() >= 16000 else 8000
+def standardised(trials: Trials, sequences: Sequence[np.ndarray]) -> Folded:
+    """For each fold, the trajectories with each feature in units of its deviation on that fold's background."""
+    samples = _backgrounds(trials, 500)
+    deviations = {fold: _deviation(take(sequences, rows)) for fold, rows in samples.items()}
+    return {fold: Lazy(partial(_divided, deviation), sequences) for fold, deviation in deviations.items()}
 
 
-def dtw_scores(trials: Trials, sequences: Sequence[np.ndarray]) -> np.ndarray:
+def dtw_scores(trials: Trials, sequences: Folded) -> np.ndarray:
     """The negated DTW distance of every trial."""
-    return np.concatenate(pmap(_dtw, [_parts(block, sequences)[1:] for block in trials.blocks], label="DTW"))
+    cells = [_parts(block, sequences[block.fold])[1:] for block in trials.blocks]
+    return np.concatenate(pmap(_dtw, cells, label="DTW"))
 
 
 def vector_scores(trials: Trials, vectors: Sequence[np.ndarray], distance: str) -> np.ndarray:
@@ -59,30 +63,39 @@ def moment_scores(trials: Trials, sequences: Sequence[np.ndarray], distance: str
     return vector_scores(trials, Lazy(moments, sequences), distance)
 
 
-def fold_smoothers(
-    trials: Trials, sequences: Sequence[np.ndarray], smoother: BasisSmoother
-) -> dict[int, BasisSmoother]:
+def fold_smoothers(trials: Trials, sequences: Folded, smoother: BasisSmoother) -> dict[int, BasisSmoother]:
     """For each fold, the smoother with one penalty, chosen on up to 2,000 of its background items."""
-    folds: dict[int, list[int]] = {}
-    for block in trials.blocks:
-        folds.setdefault(block.fold, []).extend(block.background)
-    return {
-        fold: _fitted(smoother, take(sequences, rows[:: 1 + len(rows) // 2000]))
-        for fold, rows in folds.items()
-    }
+    samples = _backgrounds(trials, 2000)
+    return {fold: _fitted(smoother, take(sequences[fold], rows)) for fold, rows in samples.items()}
 
 
 def functional_scores(
-    trials: Trials, sequences: Sequence[np.ndarray], smoothers: dict[int, BasisSmoother], nharm: Iterable[int]
+    trials: Trials, sequences: Folded, smoothers: dict[int, BasisSmoother], nharm: Iterable[int]
 ) -> dict[tuple[int | None, str], np.ndarray]:
     """Scores by number of harmonics (None for the raw coefficients) and distance.
 
     One FPCA on each block's background serves every number.
     """
     sizes = [None, *sorted({n for n in nharm if n <= next(iter(smoothers.values())).n_basis})]
-    cells = [(smoothers[block.fold], sizes, *_parts(block, sequences)) for block in trials.blocks]
+    cells = [(smoothers[block.fold], sizes, *_parts(block, sequences[block.fold])) for block in trials.blocks]
     scores = np.concatenate(pmap(_functional, cells, label="FPCA"), axis=1)
     return dict(zip(((n, name) for n in sizes for name in DISTANCES), scores, strict=True))
+
+
+def _backgrounds(trials: Trials, most: int) -> dict[int, list[int]]:
+    folds: dict[int, list[int]] = {}
+    for block in trials.blocks:
+        folds.setdefault(block.fold, []).extend(block.background)
+    return {fold: rows[:: 1 + len(rows) // most] for fold, rows in folds.items()}
+
+
+def _divided(deviation: np.ndarray, x: np.ndarray) -> np.ndarray:
+    return x / deviation
+
+
+@cached
+def _deviation(sequences: Sequence[np.ndarray]) -> np.ndarray:
+    return np.maximum(np.concatenate(list(sequences)).std(axis=0), 1e-9)
 
 
 def _parts(block: Block, items: Sequence[np.ndarray]) -> list[Sequence[np.ndarray]]:

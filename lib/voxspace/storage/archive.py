@@ -8,6 +8,7 @@ import json
 import zipfile
 import zlib
 from collections.abc import Iterable
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from voxspace.limits import MAX_BYTES
 from voxspace.storage.atomic import replacing
 
 FORMAT_VERSION = 1
+_DAMAGE = (KeyError, TypeError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error)
 
 
 def write_archive(path: str | PathLike[str], kind: str, state: object) -> None:
@@ -74,5 +76,21 @@ def read_archive(path: str | PathLike[str], kind: str, classes: Iterable[type] =
         raise
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
-    except (KeyError, TypeError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+    except _DAMAGE as error:
         raise InputError(f"{path} is not a voxspace {kind}, or it is damaged.") from error
+
+
+def check_replaceable(path: Path, kind: str) -> None:
+    """Refuse to write over anything but an earlier file of the same kind, such as a recording named by mistake."""
+    if not path.exists() or not path.stat().st_size:
+        return
+    with (
+        suppress(*_DAMAGE),
+        path.open("rb") as file,
+        np.lib.npyio.NpzFile(file, allow_pickle=False) as archive,
+    ):
+        if json.loads(str(archive["header"]))["format"] == f"voxspace {kind}":
+            return
+    raise InputError(
+        f"{path} exists and is not a voxspace {kind}, so it is left as it is. Choose another name."
+    )

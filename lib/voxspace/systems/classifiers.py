@@ -29,7 +29,9 @@ class DualRidge(BaseEstimator):
         self.penalty = penalty
 
     def fit(self, x: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> Self:
-        targets = (np.eye(labels.max() + 1) / np.bincount(labels) * len(labels) - 1)[labels].astype(np.float32)
+        targets = (np.eye(labels.max() + 1) / np.bincount(labels) * len(labels) - 1)[labels].astype(
+            np.float32
+        )
         order, n_shards = np.argsort(labels, kind="stable"), -(-len(x) // _SHARD)
         self.mean_ = x.mean(axis=0, dtype=np.float32)
         self.coef_ = np.zeros((targets.shape[1], x.shape[1]), np.float32)
@@ -40,7 +42,9 @@ class DualRidge(BaseEstimator):
         return self
 
     def scores(self, x: np.ndarray) -> np.ndarray:
-        return np.concatenate([(part - self.mean_) @ self.coef_.T for part in np.array_split(x, 1 + len(x) // 256)])
+        return np.concatenate(
+            [(part - self.mean_) @ self.coef_.T for part in np.array_split(x, 1 + len(x) // 256)]
+        )
 
 
 class ProjectedSVM(BaseEstimator):

@@ -62,7 +62,10 @@ class LanguageIdentifier(BaseEstimator):
     """
 
     def __init__(
-        self, system: str | Design = "classic", checkpoint: str = "openai/whisper-base", skip_bad: bool = False
+        self,
+        system: str | Design = "classic",
+        checkpoint: str = "openai/whisper-base",
+        skip_bad: bool = False,
     ) -> None:
         self.system = system
         self.checkpoint = checkpoint
@@ -126,7 +129,9 @@ def _encoded(encoder: Any, features: Sequence[Any]) -> tuple[Any, Any]:
     return fitted, fitted.transform(features)
 
 
-def _held_out(classifier: Any, items: Any, labels: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _held_out(
+    classifier: Any, items: Any, labels: np.ndarray, groups: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Scores of items by classifiers that have not heard their speakers, and those items' labels."""
     folds, scores, truths = grouped_folds(labels, groups, 5), [], []
     for held in (folds == fold for fold in range(folds.max() + 1)):

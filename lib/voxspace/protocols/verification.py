@@ -1,0 +1,93 @@
+"""The speaker verifier under the trials' protocol: trained anew, thresholds included, for each fold."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from voxspace.corpus import Corpus
+from voxspace.errors import InputError
+from voxspace.lazy import take
+from voxspace.metrics.trials import TrialBootstrap
+from voxspace.parallel import pmap
+from voxspace.protocols.trials import Block, Trials
+from voxspace.storage.cache import cached
+from voxspace.systems.comparers import PhraseComparer
+from voxspace.systems.fusion import Fusion, sample, voices
+
+PARTS = ("frames", "frames s-norm", "vector")
+
+
+class Verification:
+    """A table of trials for each condition, with the columns `enrolled`, `tested`, `llr` and `accepted`.
+
+    The conditions are ``"one"`` and ``"three"`` enrolments; ``"wrong phrase"``, the right speaker saying the next
+    phrase; and the same three with ``"new "`` before them, for phrases left out of training. ``"one"`` lies as
+    the trials do, and also has the `PARTS` and the vector's score without registration.
+    """
+
+    def __init__(
+        self, corpus: Corpus, trials: Trials, sequences: Sequence[np.ndarray], false_accept: float
+    ) -> None:
+        if not trials.disjoint or len(trials.folds[0][1]) < 4:
+            raise InputError(
+                f"{corpus.name} has too few speakers: it takes six, so that four can train while two are tested."
+            )
+        self.trials, unsplit = trials, replace(corpus, table=corpus.table.assign(split=""))
+        folds = [list(blocks) for _, blocks in groupby(trials.blocks, lambda block: block.fold)]
+        cells = [(unsplit, sequences, blocks, false_accept) for blocks in folds]
+        table = pd.concat(pmap(_fold, cells, label="Verifiers"))
+        self.conditions = {str(name): rows for name, rows in table.groupby("condition")}
+
+    def measure(self, condition: str) -> TrialBootstrap:
+        """The error measures of a condition's trials, in which the same speaker is the target."""
+        return self.trials.measures(*self.conditions[condition][["enrolled", "tested"]].to_numpy().T)
+
+
+@cached
+def _fold(cell: tuple[Corpus, Sequence[np.ndarray], list[Block], float]) -> pd.DataFrame:
+    corpus, sequences, blocks, false_accept = cell
+    speakers, tables = corpus.table["speaker"].to_numpy(str), []
+
+    def background(blocks: list[Block]) -> tuple[Corpus, Sequence[np.ndarray]]:
+        rows = np.sort(np.concatenate([block.background for block in blocks]))
+        return sample(corpus.select(rows), take(sequences, rows))
+
+    def add(condition: str, fusion: Fusion, parts: np.ndarray, pairs: Any, n: int = 1, **extra: Any) -> None:
+        llrs, accepted = fusion.decide(parts, n)
+        columns = {"enrolled": pairs[0], "tested": pairs[1], "llr": llrs, "accepted": accepted, **extra}
+        tables.append(
+            pd.DataFrame({name: np.ravel(x) for name, x in columns.items()}).assign(condition=condition)
+        )
+
+    training, held = background(blocks)
+    full = Fusion(false_accept).fit(training, held)
+    plain = PhraseComparer(registered=False).fit(held, *training.table[["speaker", "phrase"]].to_numpy(str).T)
+    halves = [Fusion(false_accept).fit(*background(blocks[first::2])) for first in (1, 0) if len(blocks) > 1]
+    for number, block in enumerate(blocks):
+        other = blocks[(number + 1) % len(blocks)].tests[::2] if halves else block.tests[:0]
+        enrolments, tests = (
+            list(take(sequences, rows)) for rows in (block.enrolments, [*block.tests, *other])
+        )
+        n, (names, firsts) = len(block.tests), np.unique(speakers[block.enrolments], return_index=True)
+        for prefix, fusion in [("", full), ("new ", halves[number % 2])] if halves else [("", full)]:
+            parts, wrong = np.split(fusion.parts(enrolments, tests, block.phrase), [n], axis=2)
+            extra = dict(zip(PARTS, parts, strict=False))
+            if not prefix and (phrase := plain.find(block.phrase)):
+                extra["unregistered"] = plain.fixed_scores(enrolments, tests[:n], phrase)
+            add(
+                prefix + "one",
+                fusion,
+                parts,
+                np.meshgrid(block.enrolments, block.tests, indexing="ij"),
+                **extra,
+            )
+            means = [x for x, _ in voices((parts, speakers[block.enrolments], speakers[block.tests]), 3)]
+            pairs = np.meshgrid(block.enrolments[np.sort(firsts)], block.tests, indexing="ij")
+            add(prefix + "three", fusion, np.stack(means, axis=1), pairs, len(enrolments) // len(names))
+            i, j = np.nonzero(speakers[block.enrolments][:, None] == speakers[other])
+            add(prefix + "wrong phrase", fusion, wrong[:, i, j], (block.enrolments[i], other[j]))
+    return pd.concat(tables)
