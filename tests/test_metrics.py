@@ -17,6 +17,7 @@ from voxspace.metrics import (
     min_dcf,
     verdict,
 )
+from voxspace.metrics.classification import cavg_estimate
 from voxspace.metrics.trials import TrialBootstrap
 
 SCORES = st.lists(st.integers(-5, 5), min_size=1, max_size=30)
@@ -55,6 +56,7 @@ def test_class_error_and_cavg_follow_their_definitions():
         for t in range(3)
     ]
     assert cavg(y, llrs) == pytest.approx(np.mean(costs))
+    assert cavg_estimate(y, llrs, Bootstrap(range(200))).value == pytest.approx(np.mean(costs))
 
 
 def test_intervals_cover_the_truth_when_errors_cluster_by_speaker():

@@ -59,6 +59,13 @@ def cavg(y: ArrayLike, llrs: ArrayLike, classes: ArrayLike | None = None, *, p_t
     return float(np.mean(p_target * (1 - rates.diagonal()) + (1 - p_target) * false_alarms))
 
 
+def cavg_estimate(y: ArrayLike, llrs: np.ndarray, bootstrap: Bootstrap) -> Estimate:
+    """`cavg` with its interval, at even odds, with a column of `llrs` for each sorted label."""
+    member, accepted = np.asarray(y)[:, None] == np.unique(np.asarray(y)), llrs > 0
+    false_alarms = (accepted & ~member).sum(axis=1) / (member.shape[1] - 1)
+    return class_mean_estimate(y, (~accepted[member] + false_alarms) / 2, bootstrap)
+
+
 def _wrong(y: ArrayLike, predicted: ArrayLike) -> np.ndarray:
     y, predicted = np.asarray(y), np.asarray(predicted)
     if y.ndim != 1 or y.shape != predicted.shape or not len(y):

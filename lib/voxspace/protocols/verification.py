@@ -1,18 +1,23 @@
 """The speaker verifier under the trials' protocol: trained anew, thresholds included, for each fold."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
+from time import process_time
+from timeit import Timer
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from voxspace.corpus import Corpus
+from voxspace.dtw import dtw_distances
 from voxspace.errors import InputError
 from voxspace.lazy import take
+from voxspace.metrics import Estimate
 from voxspace.metrics.trials import TrialBootstrap
-from voxspace.parallel import pmap
+from voxspace.parallel import pmap, single_threaded
 from voxspace.protocols.trials import Block, Trials
 from voxspace.storage.cache import cached
 from voxspace.systems.comparers import PhraseComparer
@@ -45,6 +50,56 @@ class Verification:
     def measure(self, condition: str) -> TrialBootstrap:
         """The error measures of a condition's trials, in which the same speaker is the target."""
         return self.trials.measures(*self.conditions[condition][["enrolled", "tested"]].to_numpy().T)
+
+    def eer(self, score: str) -> Estimate:
+        """The equal error rate in percent of a column of ``"one"``."""
+        return 100 * self.trials.measure.eer(self.conditions["one"][score].to_numpy())
+
+    def measures(self, condition: str) -> dict[str, Estimate | str]:
+        """How well the ratios separate, how well they are calibrated, and what the threshold lets in."""
+        if condition not in self.conditions:
+            return {"EER (%)": "It takes two phrases or more."}
+        measure, rows = self.measure(condition), self.conditions[condition]
+        llrs, accepted = rows["llr"].to_numpy(), rows["accepted"].to_numpy()
+        if "wrong" in condition:
+            return {"False accepts (%)": 100 * measure.mean(accepted, measure.target)}
+        return {
+            "EER (%)": 100 * measure.eer(llrs),
+            "minDCF": measure.min_dcf(llrs),
+            "Cllr": measure.cllr(llrs),
+            "False accepts (%)": 100 * measure.mean(accepted, ~measure.target),
+            "Misses (%)": 100 * measure.mean(~accepted, measure.target),
+        }
+
+
+@cached
+def cpu_seconds(corpus: Corpus, sequences: Sequence[np.ndarray], block: Block) -> dict[str, float]:
+    """Processor seconds for a thousand of one block's tests against one voice, from their trajectories.
+
+    The cache keeps them, so reruns give one table.
+    """
+    labels = corpus.table[["speaker", "phrase"]].iloc[block.background].to_numpy(str).T
+    comparer = PhraseComparer().fit(list(take(sequences, block.background)), *labels)
+    phrase, sides = (
+        comparer.phrases_[0],
+        (list(take(sequences, rows)) for rows in (block.enrolments[:1], block.tests)),
+    )
+    calls: dict[str, Callable] = {
+        "frames": lambda *sides: dtw_distances(
+            *([comparer.frames_.units(x) for x in side] for side in sides)
+        ),
+        "frames s-norm": partial(comparer.frames_.scores, cohort=phrase.cohort),
+        "vector": partial(comparer.fixed_scores, phrase=phrase),
+        "llr": partial(comparer.scores, phrase=phrase),
+        "dtw": dtw_distances,
+    }
+    enrolment, tests = sides
+    with single_threaded():
+        runs = {
+            name: Timer(partial(f, enrolment, tests), timer=process_time).repeat(4, 1)
+            for name, f in calls.items()
+        }
+    return {name: 1000 * min(seconds) / len(tests) for name, seconds in runs.items()}
 
 
 @cached

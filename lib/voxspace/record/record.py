@@ -57,11 +57,11 @@ class Record:
         self._images: dict[str, bytes] = {}
         self._scores: dict[str, pd.DataFrame] = {}
 
-    def corpus(self, corpus: Corpus) -> None:
-        """Show the data with its credit and caveats, and keep what identifies it."""
+    def corpus(self, corpus: Corpus, subset: str = "") -> None:
+        """Show the data with its credit and caveats, and keep what identifies it. `subset` joins its label."""
         fields = ("name", "origin", "digest", "credit", "notes")
         self.run.corpus = {name: getattr(corpus, name) for name in fields}
-        self.run.label = corpus.name
+        self.run.label = f"{corpus.name}, {subset}" if subset else corpus.name
         summary = corpus.summary().to_html(border=0, float_format="{:.1f}".format, na_rep="")
         _show(part("corpus", self.run.corpus, summary), corpus.name)
 

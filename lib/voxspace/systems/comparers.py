@@ -39,7 +39,7 @@ class Cohort:
     def normalised(self, score: Callable, members: Sequence, enrolments: Sequence, tests: Sequence) -> list:
         """Plain scores, and their s-norm against `members`, which stand for this cohort's utterances.
 
-        Each side leaves out its nearest speaker, who may be that very person.
+        Of four speakers or more, each side leaves out its nearest, who may be that very person.
         """
         plain, (first, second) = (
             score(enrolments, tests),
@@ -49,7 +49,7 @@ class Cohort:
 
     def _standard(self, plain: np.ndarray, against: np.ndarray) -> np.ndarray:
         own = self.speakers[:, None] == np.arange(self.speakers.max() + 1)
-        kept = ~own.T[np.argmax(against @ (own / own.sum(axis=0)), axis=1)] | (own.shape[1] == 1)
+        kept = ~own.T[np.argmax(against @ (own / own.sum(axis=0)), axis=1)] | (own.shape[1] < 4)
         mean, deviation = (f(against, axis=1, keepdims=True, where=kept) for f in (np.mean, np.std))
         return (plain - mean) / np.maximum(deviation, 1e-3)
 

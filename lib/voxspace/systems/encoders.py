@@ -13,7 +13,6 @@ from voxspace.features.dynamics import modulation_frames, shifted_delta_frames
 from voxspace.lazy import Lazy
 from voxspace.models import UBM, IVectorExtractor
 from voxspace.models.frames import over_chunks
-from voxspace.systems.whisper_front import embedding
 
 IVECTOR_FRONT = FrontEnd(8000, 7, c0=True)
 _FRAMES = {"modulations": modulation_frames, "shifted deltas": shifted_delta_frames}
@@ -102,16 +101,13 @@ class IVectors(BaseEstimator):
 
 
 class WhisperStates(BaseEstimator):
-    """The `embedding` of the lowest `depth` of the layers that a `WhisperFront` has run."""
-
-    def __init__(self, depth: float = 1.0) -> None:
-        self.depth = depth
+    """The mean state of the top third of the layers that a `WhisperFront` has run."""
 
     def fit(self, states: Sequence[Any]) -> Self:
         return self
 
     def transform(self, states: Sequence[np.ndarray]) -> np.ndarray:
-        return np.array([embedding(x[: max(1, round(self.depth * len(x)))]) for x in states], float)
+        return np.array([x[-max(1, round(len(x) / 3)) :, 0].mean(axis=0) for x in states], float)
 
 
 def _shifted_deltas(utterance: Utterance) -> np.ndarray:

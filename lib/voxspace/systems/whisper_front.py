@@ -20,8 +20,3 @@ class WhisperFront:
     def __call__(self, samples: np.ndarray) -> np.ndarray | None:
         samples = without_silence(np.ascontiguousarray(samples, np.float32), RATE // 40)
         return self.whisper.pooled_states(samples, self.depth) if detect_speech(samples, RATE).any() else None
-
-
-def embedding(states: np.ndarray) -> np.ndarray:
-    """The mean state of the top third of the layers that were run."""
-    return states[-max(1, round(len(states) / 3)) :, 0].mean(axis=0)
