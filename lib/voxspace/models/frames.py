@@ -95,7 +95,7 @@ def expand(x: np.ndarray, centre: np.ndarray) -> np.ndarray:
     return columns.T
 
 
-def over_chunks(func: Callable[[Sequence[np.ndarray]], T], sequences: Sequence[np.ndarray]) -> list[T]:
+def over_chunks(func: Callable[[Sequence], T], sequences: Sequence) -> list[T]:
     """Apply `func` to slices of the sequences in parallel. Only lazy ones are worth sending to a cluster."""
     return pmap(func, chunks(sequences, 8), local=not isinstance(sequences, Lazy))
 

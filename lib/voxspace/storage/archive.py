@@ -54,7 +54,7 @@ def read_archive(path: str | PathLike[str], kind: str, classes: Iterable[type] =
             return archive[entry["$array"]]
         if "$object" not in entry:
             return entry
-        restored = object.__new__(known[entry.pop("$object")])
+        restored: object = object.__new__(known[entry.pop("$object")])
         vars(restored).update(entry)
         return restored
 

@@ -59,8 +59,9 @@ class ProjectedSVM(BaseEstimator):
         fitted = clone(self.projection).fit(units, labels)
         self.centre_, self.components_ = fitted.mean_, fitted.components_[: max(50, labels.max())]
         svm = LinearSVMCV().fit(self._features(x), labels, groups)
-        signs = [[-1], [1]] if len(svm.coef_) == 1 else 1  # two languages share one machine
-        self.coef_ = signs * np.column_stack([svm.coef_, svm.intercept_])
+        signs = np.array([[-1], [1]] if len(svm.coef_) == 1 else [[1]])  # two languages share one machine
+        # Whichever cost was chosen, scores get one scale, so that a calibration on other folds carries over.
+        self.coef_ = signs * np.column_stack([svm.coef_, svm.intercept_]) / max(np.std(svm.coef_), 1e-12)
         return self
 
     def scores(self, x: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 
 from voxspace.dtw import dtw_distances, register
 from voxspace.functional import BasisSmoother, FunctionalPCA
-from voxspace.lazy import chunks
+from voxspace.lazy import chunks, take
 from voxspace.parallel import pmap
 from voxspace.scoring import PLDA, cosine_scores
 
@@ -115,9 +115,7 @@ class PhraseComparer(BaseEstimator):
         self.frames_ = FrameComparer().fit(sequences, speakers, phrases)
         names = np.unique(phrases)
         members = [np.flatnonzero(phrases == name) for name in names]
-        fitted = pmap(
-            lambda rows: self._phrase([sequences[i] for i in rows], speakers[rows]), members, local=True
-        )
+        fitted = pmap(lambda rows: self._phrase(take(sequences, rows), speakers[rows]), members, local=True)
         self.phrases_ = [
             Phrase(str(name), *parts[1:], np.empty(0)) for name, parts in zip(names, fitted, strict=True)
         ]

@@ -82,6 +82,7 @@ class LanguageIdentifier(BaseEstimator):
         self.classes_, labels = np.unique(corpus.table["language"].to_numpy(str), return_inverse=True)
         groups = corpus.table["speaker"].to_numpy(str)
         self.front_, self.notes_ = parts.front, list(corpus.notes)
+        self.encoder_: Any
         self.encoder_, items = _encoded(parts.encoder, items) if parts.encoder else (None, items)
         self.classifier_ = clone(parts.classifier).fit(items, labels, groups)
         scores, labels = _held_out(parts.classifier, items, labels, groups)
