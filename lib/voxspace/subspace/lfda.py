@@ -1,12 +1,15 @@
 """Local Fisher discriminant analysis (Sugiyama, 2006)."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
+from itertools import pairwise, product
 from typing import Self
 
 import numpy as np
+from joblib import cpu_count
 from numpy.typing import ArrayLike
 
+from voxspace.lazy import chunks
 from voxspace.parallel import imap
 from voxspace.subspace.discriminant import Discriminant, Scatters
 from voxspace.subspace.scatter import Classes, row_blocks
@@ -48,13 +51,12 @@ class LFDA(Discriminant):
         # With P_c a class's affinity-weighted scatter of pairs and S_c its plain scatter,
         #   S_w = sum_c P_c / n_c    and    S_b = S_total - sum_c (n_c S_c - P_c) / n - S_w.
         ks = sorted({estimator.n_neighbors for estimator in estimators})
-        n, d = classes.x.shape
-        sums = np.zeros((len(ks), 2, d, d))
-        batches = [classes.parts[i::4] for i in range(min(4, len(classes.parts)))]
-        for part in imap(partial(_class_sums, classes.centred, ks), batches, local=True):
-            sums += part
-        total = classes.within + classes.between
-        scatters = [(within, total - distant / n - within) for within, distant in sums + sums.swapaxes(2, 3)]
+        batches = [classes.parts[i :: cpu_count()] for i in range(min(cpu_count(), len(classes.parts)))]
+        *pairs, (plain, sized) = reduce(
+            np.add, imap(partial(_class_sums, classes.x, ks), batches, local=True)
+        )
+        total, n = plain + classes.between, len(classes.x)
+        scatters = [(within, total - (sized - near) / n - within) for within, near in pairs]
         return [scatters[ks.index(estimator.n_neighbors)] for estimator in estimators]
 
 
@@ -88,26 +90,33 @@ def _squared_distances(x: np.ndarray, rows: slice) -> np.ndarray:
     return squared
 
 
-def _class_sums(centred: np.ndarray, ks: list[int], parts: list[slice]) -> np.ndarray:
-    """For each K, half of ``sum_c P_c / n_c`` and half of ``sum_c (n_c S_c - P_c)``."""
-    sums = np.zeros((len(ks), 2, centred.shape[1], centred.shape[1]))
+def _class_sums(vectors: np.ndarray, ks: list[int], parts: list[slice]) -> np.ndarray:
+    """For each K, ``sum_c P_c / n_c`` and ``sum_c P_c``; then ``sum_c S_c`` and ``sum_c n_c S_c``."""
+    d = vectors.shape[1]
+    sums, edges = np.zeros((len(ks) + 1, 2, d, d)), np.linspace(0, d, 5).astype(int)
     for size in sorted({part.stop - part.start for part in parts}):  # equal classes share their products
-        members = [centred[part] for part in parts if part.stop - part.start == size]
-        x = np.concatenate(members)
-        plain = size * (x.T @ x)
-        for k, pulls in enumerate(np.concatenate([_laplacian_products(m, ks) for m in members], axis=1)):
-            pairs = x.T @ pulls
-            sums[k, 0] += pairs / (2 * size)
-            sums[k, 1] += (plain - pairs) / 2
-    return sums
+        for group in chunks([part for part in parts if part.stop - part.start == size], 1 + 1500 // size):
+            x = np.array([vectors[part] for part in group])
+            x -= x.mean(axis=1, keepdims=True)
+            pulls = np.empty((len(ks), *x.shape))
+            for i, members in enumerate(x):
+                _laplacian_products(members, ks, pulls[:, i])
+            x = x.reshape(-1, d)
+            plain = x.T @ x
+            sums[-1, 0] += plain
+            sums[-1, 1] += size * plain
+            for k, (first, last) in product(range(len(ks)), pairwise(edges)):  # one triangle, in strips
+                strip = x[:, first:last].T @ pulls[k].reshape(-1, d)[:, first:]
+                sums[k, 0, first:last, first:] -= strip / size
+                sums[k, 1, first:last, first:] -= strip
+    return np.triu(sums) + np.triu(sums, 1).swapaxes(2, 3)
 
 
-def _laplacian_products(x: np.ndarray, ks: list[int]) -> np.ndarray:
-    """``L x`` for each K, where L is the Laplacian of one class's affinities (10)."""
+def _laplacian_products(x: np.ndarray, ks: list[int], products: np.ndarray) -> None:
+    """Write ``-L x`` for each K, where L is the Laplacian of one class's affinities (10)."""
     blocks = row_blocks(len(x), len(x))
     whole = _squared_distances(x, blocks[0]) if len(blocks) == 1 else None
     scales = local_scales(x, ks) if whole is None else _kth(whole, ks)
-    products = np.empty((len(ks), *x.shape))
     for rows in blocks:
         squared = _squared_distances(x, rows) if whole is None else whole
         for k, closeness in enumerate(1 / np.maximum(scales, 1e-100)):
@@ -116,4 +125,3 @@ def _laplacian_products(x: np.ndarray, ks: list[int]) -> np.ndarray:
             np.exp(np.maximum(laplacian, -200, out=laplacian), out=laplacian)
             laplacian[np.arange(len(laplacian)), np.arange(len(x))[rows]] -= laplacian.sum(axis=1)
             np.matmul(laplacian, x, out=products[k, rows])
-    return np.negative(products, out=products)
