@@ -20,9 +20,9 @@ def detect_speech(
 ) -> np.ndarray:
     """Say of each frame of `mfcc` whether it is speech.
 
-    The threshold lies as many deviations above the quiet Gaussian as below the loud one. Bursts shorter
-    than `min_speech` seconds are then removed, and gaps shorter than `min_gap` filled. Silence, a steady
-    tone and steady noise hold no speech. A word trimmed so tightly that no frame is quiet is all speech.
+    The threshold lies as many deviations above the quiet Gaussian as below the loud one, or midway if that is lower.
+    Bursts shorter than `min_speech` seconds are then removed, and gaps shorter than `min_gap` filled. Silence,
+    a steady tone and steady noise hold no speech. A word trimmed so tightly that no frame is quiet is all speech.
 
     Examples
     --------
@@ -66,9 +66,12 @@ def _loud_frames(energy: np.ndarray, min_speech: int, min_gap: int) -> np.ndarra
 
 @njit(nogil=True, cache=True)
 def threshold(gaussians: np.ndarray) -> float:
-    """The energy that is equally many deviations from both of `two_gaussians`."""
+    """The energy that is equally many deviations from both of `two_gaussians`, but at most midway between.
+
+    In a clip with few pauses the quiet Gaussian is broad, and would otherwise claim the softer syllables.
+    """
     _, means, deviations = gaussians
-    return float((means[0] * deviations[1] + means[1] * deviations[0]) / deviations.sum())
+    return float(min((means[0] * deviations[1] + means[1] * deviations[0]) / deviations.sum(), means.mean()))
 
 
 @njit(nogil=True, cache=True)
