@@ -100,7 +100,7 @@ def _ffmpeg(file: BinaryIO) -> Iterator[Stream]:
             if not container.streams.audio or not container.streams.audio[0].codec_context:
                 raise InputError("not an audio file, or a damaged one")
             track = container.streams.audio[0]
-            rate, channels = track.rate, track.channels
+            rate, channels = track.codec_context.sample_rate, track.codec_context.channels
 
             def blocks(first: int) -> Iterator[Samples]:
                 converter = av.AudioResampler("flt", rate=rate, frame_size=_BLOCK)

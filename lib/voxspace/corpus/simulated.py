@@ -37,3 +37,11 @@ def simulate_ivectors(
     vectors[:, n_features - n_features // 10 :] *= 2.5
     vectors[:, :rank] += centres[labels, rng.integers(n_modes, size=n)] * separation / np.sqrt(rank)
     return vectors @ rotation, np.char.mod("L%02d", labels), durations.round(2)
+
+
+def two_clusters_and_one(seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Points in a plane, and labels: class A lies left and right of class B, which sits a little higher."""
+    centres = np.repeat([[-4, 0], [4, 0], [0, 0.8], [0, 0.8]], 60, axis=0)
+    return centres + np.random.default_rng(seed).normal(size=centres.shape) * [0.6, 1.5], np.repeat(
+        ["A", "B"], 120
+    )

@@ -48,3 +48,13 @@ def harmonics(ax: Axes, fpca: FunctionalPCA, feature: int = 0) -> Axes:
     ax.set(xlabel="Normalised time", title=f"Harmonics of cepstrum {feature + 1}")
     ax.legend(loc="center left", bbox_to_anchor=(1, 0.5))
     return ax
+
+
+def rebuilt(ax: Axes, y: np.ndarray, fpca: FunctionalPCA) -> Axes:
+    """One feature's curve as the mean plus its scores times the harmonics, from an FPCA of that feature alone."""
+    coefficients = fpca.mean_[0] + fpca.transform([y[:, None]]) @ fpca.components_[0]
+    ax.plot(
+        _TIME, fpca.smoother_.evaluate(coefficients, _TIME), "--", label=f"From {fpca.n_components} harmonics"
+    )
+    ax.legend()
+    return ax

@@ -7,9 +7,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from sklearn.decomposition import PCA
+from sklearn.model_selection import cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
 
 from voxspace.plots.style import MARKERS, legend
 from voxspace.subspace import TFPC
+from voxspace.subspace.discriminant import Discriminant
 
 
 def scatter(ax: Axes, x: np.ndarray, labels: np.ndarray, title: str = "") -> Axes:
@@ -19,6 +22,14 @@ def scatter(ax: Axes, x: np.ndarray, labels: np.ndarray, title: str = "") -> Axe
         ax.scatter(x[labels == label, 0], heights[labels == label], 9, marker=marker, alpha=0.6, linewidths=0)
     ax.set(title=title, xticks=[], yticks=[])
     legend(ax, ax.collections, np.unique(labels), markerscale=2)
+    return ax
+
+
+def direction(ax: Axes, x: np.ndarray, labels: np.ndarray, fitted: Discriminant) -> Axes:
+    """Points in a plane with a method's first direction, and how well near neighbours along it agree."""
+    right = cross_val_score(KNeighborsClassifier(), fitted.transform(x)[:, :1], labels, cv=2).mean()
+    scatter(ax, x, labels, f"{type(fitted).__name__}: {right:.0%} right along the line").set(aspect="equal")
+    ax.axline(fitted.mean_, fitted.mean_ + fitted.components_[0], color="black", linewidth=1)
     return ax
 
 

@@ -9,7 +9,7 @@ import numbers
 import os
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -89,6 +89,18 @@ class Record:
 
     def figure(self, name: str, figure: Figure, caption: str) -> None:
         """Show a figure, keep it as PNG and PDF, and close it."""
+        self._picture(name, figure, caption, lambda png: {})
+
+    def explorer(self, name: str, draw: Callable[..., Figure], caption: str, **controls: Any) -> None:
+        """Show ``draw(**values)`` under ipywidgets controls. Where no kernel is live, its first view stays."""
+        from voxspace.record.controls import live_picture
+
+        figure = draw(**{key: control.value for key, control in controls.items()})
+        self._picture(
+            name, figure, caption, lambda png: live_picture(draw, controls, png)._repr_mimebundle_()
+        )
+
+    def _picture(self, name: str, figure: Figure, caption: str, live: Callable[[bytes], dict]) -> None:
         from IPython.display import display
         from matplotlib import pyplot
 
@@ -100,7 +112,7 @@ class Record:
         self.run.figures[file_name(name)] = caption
         self._tell("figure", file_name(name))
         size = {"width": round(figure.get_figwidth() * figure.dpi)}
-        image = {"image/png": base64.b64encode(png).decode(), "text/plain": caption}
+        image = live(png) | {"image/png": base64.b64encode(png).decode(), "text/plain": caption}
         display(image, metadata={"image/png": size}, raw=True)
         _show(part("caption", caption), caption)
 
