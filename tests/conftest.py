@@ -1,20 +1,30 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import soundfile
+from filelock import FileLock
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def common(tmp_path_factory):
+    """A folder that parallel workers share."""
+    base = tmp_path_factory.getbasetemp()
+    return base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+
 @pytest.fixture(scope="session", autouse=True)
-def temporary_cache(tmp_path_factory):
+def temporary_cache(common):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("VOXSPACE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("VOXSPACE_CACHE", str(common / "cache"))
         patch.delenv("VOXSPACE_DATA", raising=False)
         patch.delenv("VOXSPACE_SCHEDULER", raising=False)
         yield
@@ -55,3 +65,28 @@ def voxspace():
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def demo_reports(common, voxspace):
+    """Every notebook, run once on the bundled data."""
+    out = common / "reports"
+    with FileLock(common / "reports.lock"):
+        if not (out / "explore").exists():
+            voxspace("run", "--out", out, "--markdown", common / "figures")
+            voxspace("run", "language_systems", "-p", "systems=classic,reference", "--out", out)
+            voxspace("run", "speaker_systems", "start_here", "explore", "--out", out)
+    return out
+
+
+@pytest.fixture(scope="session")
+def results():
+    """Read a notebook's results, by table, row and column."""
+
+    def read(folder):
+        text = dict.fromkeys(["table", "row", "column", "published"], str)
+        return (
+            pd.read_csv(folder / "results.csv", dtype=text).set_index(["table", "row", "column"]).sort_index()
+        )
+
+    return read

@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from sklearn.decomposition import PCA
-from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from voxspace.plots.style import MARKERS, legend
@@ -27,7 +26,8 @@ def scatter(ax: Axes, x: np.ndarray, labels: np.ndarray, title: str = "") -> Axe
 
 def direction(ax: Axes, x: np.ndarray, labels: np.ndarray, fitted: Discriminant) -> Axes:
     """Points in a plane with a method's first direction, and how well near neighbours along it agree."""
-    right = cross_val_score(KNeighborsClassifier(), fitted.transform(x)[:, :1], labels, cv=2).mean()
+    z = fitted.transform(x)[:, :1]
+    right = KNeighborsClassifier().fit(z[::2], labels[::2]).score(z[1::2], labels[1::2])
     scatter(ax, x, labels, f"{type(fitted).__name__}: {right:.0%} right along the line").set(aspect="equal")
     ax.axline(fitted.mean_, fitted.mean_ + fitted.components_[0], color="black", linewidth=1)
     return ax

@@ -1,0 +1,113 @@
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import nbformat
+import pandas as pd
+import pytest
+
+from voxspace.batch.plan import parse_assignments, plan
+
+
+def notebook(folder, name, *cells):
+    start = [
+        "from voxspace.record import Record",
+        "seed: int = 0  # a number\nword: str = 'a'  # some text",
+        "record = Record('any', globals())\nrecord.table('t', {(word, 'seed'): seed}, title='T')",
+    ]
+    book = nbformat.v4.new_notebook(
+        cells=[nbformat.v4.new_code_cell(c) for c in [*start, *cells, "record.finish()"]]
+    )
+    book.cells[1].metadata.tags = ["parameters"]
+    book.cells.insert(3, nbformat.v4.new_markdown_cell("## Work\n\n$f''^2$"))
+    book.metadata.kernelspec = {"name": "python3", "language": "python", "display_name": "Python 3"}
+    nbformat.write(book, folder / f"{name}.ipynb")
+    return folder / f"{name}.ipynb"
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "value"),
+    [
+        ("fpca", "nharm=3,5,7", [3, 5, 7]),
+        ("fpca", "nharm=[3,5,7]", [3, 5, 7]),
+        ("fpca", "nharm=5", [5]),
+        ("lfda", "checkpoint=a=b", "a=b"),
+        ("lfda", "languages=no,en", ["no", "en"]),
+        ("lfda", "shrinkage=0.5", 0.5),
+    ],
+)
+def test_parameters_parse_as_meant(name, text, value):
+    assert plan([name], "demo", parse_assignments([text]))[0].parameters[text.split("=")[0]] == value
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["lfda", "-p", "n_neighbours=7"], "Did you mean n_neighbors?"),
+        (["fpca", "-p", "nharm=0"], "nharm must be"),
+        (["fpac"], "Did you mean fpca?"),
+        (["tfpc", "--corpus", "japanese-vowels"], "needs audio"),
+        (["tfpc", "--corpus", "prompts"], "speakers or more"),
+        (["--corpus", "nowhere"], "no corpus, file or folder"),
+    ],
+)
+def test_mistakes_get_a_message_and_exit_2(tmp_path, voxspace, arguments, message):
+    assert message in voxspace("run", *arguments, cwd=tmp_path, status=2).stderr
+    assert not list(tmp_path.rglob("*.html"))
+
+
+def test_a_failure_keeps_the_last_report_and_no_run_touches_other_files(tmp_path, voxspace):
+    out, path = tmp_path / "out", notebook(tmp_path, "mine", "1 / (seed - 1)")
+    (out / "mine").mkdir(parents=True)
+    (out / "mine/notes.txt").write_text("keep")
+    voxspace("run", path, "--out", out)
+    before = contents(out)
+    assert "ZeroDivisionError" in voxspace("run", path, "-p", "seed=1", "--out", out, status=1).stderr
+    assert contents(out) == before
+    voxspace("run", path, "-p", "seed=2", "--out", out)
+    assert (out / "mine/notes.txt").read_text() == "keep"
+    (tmp_path / "index.html").write_text("my page")
+    assert "not written by voxspace" in voxspace("run", path, "--out", tmp_path, status=2).stderr
+    assert (tmp_path / "index.html").read_text() == "my page"
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_keeps_the_last_report(tmp_path, voxspace, stop):
+    out, path = tmp_path / "out", notebook(tmp_path, "slow", "import time\ntime.sleep(seed)")
+    voxspace("run", path, "--out", out)
+    before = contents(out)
+    command = [Path(sys.executable).with_name("voxspace"), "run", path, "-p", "seed=100", "--out", out]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
+        next(line for line in process.stderr if "Work" in line)
+        os.killpg(process.pid, stop)
+        assert process.wait(60) != 0
+    assert contents(out) == before
+
+
+def test_two_runs_at_once_both_reach_the_index(tmp_path, voxspace):
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda name: voxspace("run", notebook(tmp_path, name), cwd=tmp_path), ["one", "two"]))
+    assert (tmp_path / "reports/index.html").read_text().count("/report.html") == 2
+
+
+def test_a_sweep_gives_one_page_and_one_table(tmp_path, voxspace):
+    (tmp_path / "sweep.yaml").write_text("seed: [1, 2]\nword: [no, 50%_a]\n")
+    voxspace("run", notebook(tmp_path, "mine"), "-f", "sweep.yaml", cwd=tmp_path)
+    table = pd.read_csv(tmp_path / "reports/comparison.csv")
+    assert table[["row", "value"]].to_numpy().tolist() == [["no", 1], ["50%_a", 1], ["no", 2], ["50%_a", 2]]
+    assert "seed=2, word=no" in (tmp_path / "reports/comparison.html").read_text()
+    assert any(r"50\%\_a" in path.read_text() for path in tmp_path.rglob("*.tex"))
+
+
+def test_init_never_overwrites_a_changed_notebook(tmp_path, voxspace):
+    assert len(voxspace("init", tmp_path).stdout.splitlines()) == 7
+    (tmp_path / "lfda.ipynb").write_text("mine")
+    voxspace("init", tmp_path, status=2)
+    assert (tmp_path / "lfda.ipynb").read_text() == "mine"
