@@ -9,6 +9,7 @@ from voxspace.corpus import load_corpus
 from voxspace.errors import InputError
 from voxspace.features import FrontEnd, deltas, detect_speech, mfcc, shifted_deltas
 from voxspace.features.vad import two_gaussians
+from voxspace.protocols.extraction import holds_speech
 
 
 @pytest.fixture(scope="module")
@@ -90,3 +91,8 @@ def test_digital_zeros_change_no_frame(speech):
 def test_bad_samples_are_refused(samples):
     with pytest.raises(InputError):
         mfcc(samples, 8000)
+
+
+def test_every_tightly_trimmed_digit_holds_speech(shared):
+    corpus = load_corpus(shared / "corpora/fsdd")
+    assert holds_speech(corpus, FrontEnd(window=0.032)).all()

@@ -22,7 +22,7 @@ from voxspace.spreadsheet import write_rows
 def run_jobs(
     jobs: list[Job], out: Path, *, compare: bool = False, markdown: Path | None = None
 ) -> list[Exception]:
-    """Run everything, and return the failures. A notebook that fails keeps its previous files."""
+    """Run everything, print and return the failures. A notebook that fails keeps its previous files."""
     output = Output(out)
     failures: list[Exception] = []
     done: list[tuple[Job, Run]] = []
@@ -37,6 +37,7 @@ def run_jobs(
                 runs = _build(batch, folder)
             except (InputError, NotebookError) as error:
                 failures.append(error)
+                print(f"Error: {error}", file=sys.stderr, flush=True)
                 continue
             files = {
                 path.relative_to(temporary).as_posix(): path for path in folder.rglob("*") if path.is_file()

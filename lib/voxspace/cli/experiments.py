@@ -58,8 +58,6 @@ def run(
     from voxspace.batch.runner import run_jobs
 
     failures = run_jobs(jobs, out, compare=bool(files), markdown=markdown)
-    for failure in failures:
-        click.echo(f"Error: {failure}", err=True)
     if failures:
         sys.exit(2 if all(isinstance(failure, InputError) for failure in failures) else 1)
     click.echo(out / ("comparison.html" if files else "index.html"))

@@ -44,11 +44,11 @@ def speech_mask(
 
 def _is_trimmed_word(samples: np.ndarray, rate: int, energy: np.ndarray) -> bool:
     """A word cut to its vowels has no quiet frames, but its spectrum glides where that of noise only jitters."""
-    if not 0.15 * rate <= len(samples) <= rate or not len(energy):
+    if not 0.1 * rate <= len(samples) <= rate or not len(energy):
         return False
     x = mfcc(samples, rate, n_ceps=6)
     spread, jitter = x.var(axis=0).sum(), np.square(x[3:] - x[:-3]).mean(axis=0).sum() / 2
-    return bool(energy.max() > max(energy.min() + 3, MIN_LEVEL_DB) and spread > max(10, 2 * jitter))
+    return bool(energy.max() > max(energy.min() + 3, MIN_LEVEL_DB) and spread > np.clip(2 * jitter, 10, 25))
 
 
 @njit(nogil=True, cache=True)
