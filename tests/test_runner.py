@@ -52,7 +52,7 @@ def test_parameters_parse_as_meant(name, text, value):
     [
         (["lfda", "-p", "n_neighbours=7"], "Did you mean n_neighbors?"),
         (["fpca", "-p", "nharm=0"], "nharm must be"),
-        (["fpac"], "Did you mean fpca?"),
+        (["fpac"], "fpca?"),
         (["tfpc", "--corpus", "japanese-vowels"], "needs audio"),
         (["tfpc", "--corpus", "prompts"], "speakers or more"),
         (["--corpus", "nowhere"], "no corpus, file or folder"),

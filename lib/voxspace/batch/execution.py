@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -36,7 +37,7 @@ def execute(job: Job, folder: Path) -> Any:
         async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
             self.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])  # none but this Python's own
             options["env"] = {**os.environ, FOLDER_VARIABLE: str(folder), TEXT_VARIABLE: "1"}
-            options["extra_arguments"] = [*options.get("extra_arguments", []), "--log-level=ERROR"]
+            options["stderr"] = subprocess.DEVNULL  # its own log; what cells print arrives as messages
             await super().start_kernel(**options)
 
     try:

@@ -51,8 +51,8 @@ def find_notebook(name: str) -> Notebook:
         return read_notebook(Path(name))
     known = collection()
     if name not in known:
-        close = difflib.get_close_matches(name, known, 1)
-        hint = f"Did you mean {close[0]}?" if close else f"The names are {', '.join(known)}."
+        close = difflib.get_close_matches(name, known, 2)
+        hint = f"Did you mean {' or '.join(close)}?" if close else f"The names are {', '.join(known)}."
         raise InputError(f"No notebook is called '{name}'. {hint}")
     return known[name]
 
