@@ -27,7 +27,6 @@ dependencies:
   - platformdirs
   - pooch
   - pyyaml
-  - scikit-fda>=0.10.1
   - scikit-learn>=1.6
   - scipy
   - pysoundfile
@@ -36,4 +35,5 @@ dependencies:
   - tqdm
   - pip
   - pip:
+      - scikit-fda>=0.10.1  # conda-forge's build does not resolve beside numpy 2
       - --editable .

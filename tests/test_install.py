@@ -15,7 +15,7 @@ def test_the_conda_environment_lists_every_dependency():
     wanted = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     listed = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
     from_conda = {RENAMED.get(x, x) for x in listed[:-1]}
-    assert from_conda - {"python>=3.11", "pip"} == set(wanted)
+    assert {*from_conda, *listed[-1]["pip"]} - {"python>=3.11", "pip", "--editable ."} == set(wanted)
 
 
 @pytest.mark.skipif("VOXSPACE_TEST_ALL" not in os.environ, reason="installs the newest dependencies")

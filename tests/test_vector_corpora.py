@@ -62,3 +62,10 @@ def test_public_kaldi_files_parse_but_are_no_embeddings(shared):
     for path in folder.iterdir():
         with pytest.raises(InputError, match="unequal lengths"):
             load_corpus(path)
+
+
+@pytest.mark.parametrize("form", ["{}\t{}\t{}\t{}\t{}", "{},{},{},{},{}", '"{}";"{}";"{}";"{}";"{}"'])
+def test_the_nist_file_loses_no_row_however_it_was_saved(tmp_path, form):
+    rows = [("ivectorid", "duration", "lang", "v1", "v2"), ("u1", "", "no", 1, 2.5), ("u2", 31, "en", 3, -4)]
+    (tmp_path / "ivec15_lre_train_ivectors.tsv").write_text("\n".join(form.format(*row) for row in rows))
+    assert load_corpus(tmp_path).vectors.tolist() == [[1, 2.5], [3, -4]]

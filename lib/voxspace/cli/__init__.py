@@ -1,5 +1,6 @@
 """The ``voxspace`` command. Each subcommand imports what it needs only when it runs."""
 
+import io
 import os
 import sys
 from typing import Any
@@ -34,6 +35,8 @@ class _Commands(click.Group):
 @click.version_option(package_name="voxspace")
 def main() -> None:
     """Reproduce three speech papers, and train language and speaker systems on your recordings."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # labels and paths must survive any locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
 
 
 for _command in (*experiments.COMMANDS, *systems.COMMANDS):

@@ -49,11 +49,11 @@ def read_common_voice(tables: list[Path]) -> Listing:
     rows = []
     for path in tables:
         lines = numbered_lines(path)
-        header = next(lines, ("", ""))[1].lower().split("\t")
+        header = [cell.strip('" ') for cell in next(lines, ("", ""))[1].lower().split("\t")]
         if not {"client_id", "path"} <= set(header):
             raise InputError(f"{path}: a Common Voice table has tab-separated client_id and path columns")
         for where, line in lines:
-            cells = dict(zip(header, line.split("\t"), strict=False))
+            cells = dict(zip(header, (cell.strip('" ') for cell in line.split("\t")), strict=False))
             name, locale = cells.get("path", ""), path.parent.name
             clip = name if os.path.splitext(name)[1] else f"{name}.mp3"  # the first release has no suffixes
             speaker = cells.get("client_id", "")

@@ -131,8 +131,10 @@ def _fold(cell: tuple[Corpus, Sequence[np.ndarray], list[Block], float]) -> pd.D
         for prefix, fusion in [("", full), ("new ", halves[number % 2])] if halves else [("", full)]:
             parts, wrong = np.split(fusion.parts(enrolments, tests, block.phrase), [n], axis=2)
             extra = dict(zip(PARTS, parts, strict=False))
-            if not prefix and (phrase := plain.find(block.phrase)):
-                extra["unregistered"] = plain.fixed_scores(enrolments, tests[:n], phrase)
+            if not prefix:  # a phrase that too few speakers say has no vector, which then tells nothing
+                phrase, none = plain.find(block.phrase), np.zeros_like(parts[0])
+                extra["unregistered"] = plain.fixed_scores(enrolments, tests[:n], phrase) if phrase else none
+                extra.setdefault("vector", none)
             add(
                 prefix + "one",
                 fusion,

@@ -91,6 +91,8 @@ class Fusion(BaseEstimator):
                 f"threshold can be set on voices held out. {corpus.name} has fewer."
             )
         self.comparer_ = PhraseComparer().fit(sequences, speakers, phrases)
+        # A phrase of very few speakers has no cohort to speak of, and is safer treated as unknown.
+        self.comparer_.phrases_ = [p for p in self.comparer_.phrases_ if len(set(p.cohort.speakers)) >= 4]
         names = sorted({block.phrase for block in trials.blocks})
         chosen = {names[i] for i in spread(len(names), _PHRASES)}
         folds = [list(blocks) for _, blocks in groupby(trials.blocks, lambda block: block.fold)]

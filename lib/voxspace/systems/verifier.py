@@ -99,7 +99,8 @@ class SpeakerVerifier(BaseEstimator):
         for front in (front for rate, front in FRONTS.items() if rate <= phrase_rate(corpus)):
             corpus, utterances = extract(corpus, front, skip_bad=self.skip_bad)
             self.bands_.append(Band(front, TRIM, Fusion(self.false_accept).fit(corpus, utterances.map(TRIM))))
-        self.phrases_, self.notes_ = sorted(set(corpus.table["phrase"]) - {""}), list(corpus.notes)
+        self.phrases_ = [phrase.name for phrase in self.bands_[-1].fusion.comparer_.phrases_ if phrase.name]
+        self.notes_ = list(corpus.notes)
         self.identity_ = digest(
             corpus.digest, [(band.front, band.trim) for band in self.bands_], self.false_accept
         )
