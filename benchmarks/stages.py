@@ -22,7 +22,7 @@ class Work(NamedTuple):
     flops: float = 0
 
 
-def _sequences(n: int, lengths: tuple[int, int], d: int, dtype: type = np.float32) -> list[np.ndarray]:
+def sequences(n: int, lengths: tuple[int, int], d: int, dtype: type = np.float32) -> list[np.ndarray]:
     rng = np.random.default_rng(0)
     centres = rng.normal(size=(40, d))
     paths = [
@@ -43,7 +43,7 @@ def _vectors(scale: float) -> tuple[np.ndarray, np.ndarray]:
 def hmm_training(side: str, scale: float) -> Work:
     from voxspace.models import ErgodicHMM
 
-    data = _sequences(round(80 * scale), (1500, 1500), 24)
+    data = sequences(round(80 * scale), (1500, 1500), 24)
     flops = 1500 * len(data) * (4 * 48 * 49 + 6 * 24 * 24)
     if side == "ours":
         return Work(
@@ -58,7 +58,7 @@ def hmm_training(side: str, scale: float) -> Work:
 def hmm_scoring(side: str, scale: float) -> Work:
     from voxspace.models import ErgodicHMM
 
-    data = _sequences(round(80 * scale), (1500, 1500), 24)
+    data = sequences(round(80 * scale), (1500, 1500), 24)
     model = ErgodicHMM(24, 2, 3).fit(data[:8])
     if side == "ours":
         return Work(partial(model.score_samples, data), flops=1500 * len(data) * (2 * 48 * 49 + 2 * 24 * 24))
@@ -93,7 +93,7 @@ def svm_cv(side: str, scale: float) -> Work:
 
 
 def dtw(side: str, scale: float) -> Work:
-    data = _sequences(round(150 * scale**0.5), (50, 90), 32, np.float32 if side == "ours" else np.float64)
+    data = sequences(round(150 * scale**0.5), (50, 90), 32, np.float32 if side == "ours" else np.float64)
     if side == "ours":
         from librosa.sequence import dtw as oracle
         from scipy.spatial.distance import cdist
@@ -122,7 +122,7 @@ def smoothing(side: str, scale: float) -> Work:
     from voxspace.functional import BasisSmoother, FunctionalPCA
     from voxspace.functional.bases import make_basis
 
-    data, grid = _sequences(round(6000 * scale), (50, 90), 32), np.logspace(-10, 2, 25)
+    data, grid = sequences(round(6000 * scale), (50, 90), 32), np.logspace(-10, 2, 25)
     if side == "ours":
         fixed = BasisSmoother(penalty=grid[12]).fit([])
         return Work(lambda: FunctionalPCA(5).fit_transform(data), lambda _: fixed.transform(data[:1]).ravel())
@@ -143,7 +143,7 @@ def ubm(side: str, scale: float) -> Work:
 
     from voxspace.models import UBM
 
-    data = _sequences(round(120 * scale), (1000, 1000), 56)
+    data = sequences(round(120 * scale), (1000, 1000), 56)
     if side == "ours":
         flops = 1000 * len(data) * 4 * 128 * 113
         return Work(lambda: UBM(128, STEPS, tol=0).fit(data), lambda m: m.history_[5], 1 / STEPS, flops)

@@ -1,0 +1,75 @@
+"""Whole grids from an empty cache, against the sum of the peers' measured stage times."""
+
+import time
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from benchmarks.stages import COSTS, sequences
+from voxspace.corpus import load_corpus
+from voxspace.features import Utterance
+from voxspace.parallel import pmap
+from voxspace.protocols.projections import Backend, ProjectionSweep
+from voxspace.protocols.splits import sized_split
+from voxspace.systems.recogniser import HMMSystem, LanguageModel
+
+
+def lfda_grid(peer: dict[str, float]) -> tuple[float, float]:
+    """Tables 2 to 5 on the simulated NIST set. The peers' times shrink with a cell's items and dimensions."""
+    corpus, backends = load_corpus("simulated-nist"), []
+    grids = {
+        "alpha": [0.5, 1, 2, 3],
+        "n_neighbors": range(3, 14, 2),
+        "n_components": [50, 100, 200, 300, 400],
+    }
+    for method, least in product(["RAW", "LDA", "NDA", "LFDA"], [30, 0]):
+        base = Backend(method, least, n_neighbors=11, n_components=200 if method in ("NDA", "LFDA") else None)
+        names = {"NDA": list(grids), "LFDA": list(grids)[1:]}.get(method, [])
+        backends += [base, *(replace(base, **{name: value}) for name in names for value in grids[name])]
+    started = time.perf_counter()
+    sweep = ProjectionSweep(corpus, [sized_split(corpus, (200, 50, 50))], [corpus.vectors], COSTS)
+    sweep.prepare(backends)
+    ours, share = (
+        time.perf_counter() - started,
+        {least: len(sweep.training(0, least)) / 10_000 for least in (30, 0)},
+    )
+    widths = {b: b.n_components or {"RAW": 400, "LDA": 49}[b.method] for b in backends}
+    fits = {replace(b, n_components=None) for b in backends if b.method in ("NDA", "LFDA")}
+    svms = sum(peer["svm_cv"] * share[b.min_duration] * width / 400 for b, width in widths.items())
+    return ours, svms + sum(peer[b.method.lower()] * share[b.min_duration] for b in fits)
+
+
+def tfpc_grid(peer: dict[str, float]) -> tuple[float, float]:
+    """The 20 systems for one language of OGI's size. The peer is charged for its HMMs alone, at 24 dimensions."""
+    speech = np.arange(1500) % 100 < 80
+    clips = [Utterance(x, np.zeros(1500), speech) for x in sequences(80 + 4 * 54, (1500, 1500), 24)]
+    counts = {
+        (0, False): [12, 16, 20, 24],
+        (4, False): [20, 24, 28, 32],
+        (0, True): [16, 20, 24],
+        (4, True): [24, 36, 44, 50],
+    }
+    systems = [
+        HMMSystem(q, n, 12 if q and not n else 24, vad)
+        for (q, vad), ns in counts.items()
+        for n in [None, *ns]
+    ]
+
+    def cell(system: HMMSystem) -> float:
+        model = LanguageModel.train(system, clips[:80])
+        model.score(clips[80:])
+        seconds = model.hmm.n_iter_ * peer["hmm_training"] + 4 * 54 / 80 * peer["hmm_scoring"]
+        return seconds * (0.8 if system.vad else 1)
+
+    started = time.perf_counter()
+    theirs = sum(pmap(cell, [*systems, HMMSystem(4)]))
+    return time.perf_counter() - started, theirs
+
+
+def compare(peer: dict[str, float]) -> None:
+    """Print a Markdown table."""
+    print("\n| Grid | Ours (s) | Peers, summed (s) | Ratio |\n|---|--:|--:|--:|")
+    for title, grid in [("LFDA, Tables 2 to 5", lfda_grid), ("TFPC, one language's 20 systems", tfpc_grid)]:
+        ours, theirs = grid(peer)
+        print(f"| {title} | {ours:.1f} | {theirs:,.0f} | **{theirs / ours:.1f}** |", flush=True)
