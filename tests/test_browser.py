@@ -49,7 +49,7 @@ def test_a_control_changes_the_picture_in_jupyterlab(lab, page):
     page.goto(lab)
     page.get_by_text("| Idle").wait_for(timeout=180_000)
     page.get_by_role("menuitem", name="Run", exact=True).click()
-    page.get_by_role("menuitem", name="Run All Cells", exact=True).click()
+    page.locator('.lm-Menu [data-command="runmenu:run-all"]').click()
     page.get_by_text("The files are in").wait_for(state="attached", timeout=400_000)
     page.locator(".jp-WindowedPanel-outer").evaluate("panel => panel.scrollTo(0, 600)")
     picture = page.locator("img.widget-image").first
