@@ -42,3 +42,11 @@ def test_the_discarded_term_makes_a_density_of_the_whole_frame():
     expected = multivariate_normal(x.mean(axis=0), np.cov(x.T, bias=True)).logpdf(x).mean()
     model = LanguageModel.train(replace(system, discarded=True), utterances)
     assert model.score(utterances)[0] == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize("n_test", [2, 5])
+def test_a_training_part_is_the_background_of_all_test_speakers(n_test):
+    corpus = load_corpus("demo-speakers")
+    held = corpus.table["speaker"].isin(corpus.table["speaker"].unique()[:n_test])
+    trials = Trials(replace(corpus, table=corpus.table.assign(split=np.where(held, "test", "train"))))
+    assert f"{n_test} speakers are evaluated, with {15 - n_test} others" in trials.describe()

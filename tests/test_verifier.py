@@ -1,4 +1,5 @@
 import csv
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -75,3 +76,12 @@ def test_too_few_speakers_are_refused():
     corpus = load_corpus("demo-speakers")
     with pytest.raises(InputError, match="four speakers or more"):
         SpeakerVerifier().fit(corpus.select(np.arange(54)))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"), [({"phrase": ""}, "Add a phrase column"), ({"duration": 61}, "60 s .*: adam/")]
+)
+def test_unnamed_and_overlong_phrases_are_refused(change, message):
+    corpus = load_corpus("demo-speakers")
+    with pytest.raises(InputError, match=message):
+        SpeakerVerifier().fit(replace(corpus, table=corpus.table.assign(**change)))

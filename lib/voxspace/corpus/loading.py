@@ -71,6 +71,10 @@ def load_corpus(
 
 def training_part(corpus: Corpus | str | os.PathLike[str], task: Task, skip_bad: bool) -> Corpus:
     """A corpus, loaded if need be, without the items that it marks as test."""
+    if not isinstance(corpus, Corpus | str | os.PathLike):
+        raise InputError(
+            "Training takes a corpus, its name or its path. List files and labels in a manifest."
+        )
     whole = corpus if isinstance(corpus, Corpus) else load_corpus(corpus, skip_bad=skip_bad, task=task)
     held = (whole.table["split"] == "test").to_numpy()
     if held.all() or not held.any():

@@ -34,6 +34,7 @@ def shifted_deltas(x: np.ndarray, spread: int = 1, step: int = 3, n_blocks: int 
     >>> shifted_deltas(np.zeros((100, 7))).shape
     (100, 49)
     """
+    x = np.asarray(x)
     centres = np.arange(len(x))[:, None] + step * np.arange(n_blocks)
     ahead, behind = (np.take(x, centres + k, axis=0, mode="clip") for k in (spread, -spread))
     return (ahead - behind).reshape(len(x), n_blocks * x.shape[1])
@@ -47,6 +48,7 @@ def subtract_mean(x: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
     >>> subtract_mean(np.array([[1.0], [3.0], [8.0]]), np.array([True, True, False])).ravel().tolist()
     [-1.0, 1.0, 6.0]
     """
+    x = np.asarray(x)
     chosen = x if mask is None else x[mask]
     return x - chosen.mean(axis=0) if len(chosen) else x.copy()
 

@@ -50,6 +50,8 @@ def cavg(y: ArrayLike, llrs: ArrayLike, classes: ArrayLike | None = None, *, p_t
     """
     y = np.asarray(y)
     classes = np.unique(y) if classes is None else np.asarray(classes)
+    if np.asarray(llrs).dtype.kind not in "fiu":
+        raise InputError("Cavg takes a matrix of log-likelihood ratios. For labels, see mean_class_error.")
     accepted = np.asarray(llrs) > np.log((1 - p_target) / p_target)
     member = y[:, None] == classes
     if len(classes) < 2 or accepted.shape != member.shape or not member.any(axis=0).all():

@@ -1,6 +1,7 @@
 """Speaker verification trials: who is enrolled, who is tested, and who is background."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import pandas as pd
 
 from voxspace.corpus import Corpus
 from voxspace.errors import InputError
+from voxspace.limits import MAX_PHRASE_SECONDS
 from voxspace.metrics import Bootstrap
 from voxspace.metrics.trials import TrialBootstrap
 
@@ -25,21 +27,38 @@ class Block(NamedTuple):
     tests: np.ndarray
 
 
-def require_phrases(corpus: Corpus, phrases: Sequence[str] = (), spare: Sequence[str] = ()) -> Corpus:
+def require_phrases(
+    corpus: Corpus, phrases: Sequence[str] = (), spare: Sequence[str] = (), *, skip_bad: bool = False
+) -> Corpus:
     """Keep the named phrases; or else all but those in `spare`, unless there are no others."""
-    present = set(corpus.table["phrase"])
-    if not corpus.speakers_known or corpus.table["speaker"].nunique() < 2:
+    table, present = corpus.table, set(corpus.table["phrase"]) - {""}
+    if not corpus.speakers_known or table["speaker"].nunique() < 2:
         raise InputError(
             f"Speaker verification needs two labelled speakers or more, and {corpus.name} has not. Add a "
             "speaker column, or sort the recordings into <speaker>/<phrase>/ folders."
+        )
+    if (
+        not present
+    ):  # impostors who say other words are easy to reject, and would set the threshold far too low
+        raise InputError(
+            f"{corpus.name} does not say which phrase each recording holds. Add a phrase column, with one value "
+            "if all say the same, or sort the recordings into <speaker>/<phrase>/ folders."
         )
     if missing := sorted(set(phrases) - present):
         raise InputError(
             f"{corpus.name} has no phrase {', '.join(missing)}. It has {', '.join(sorted(present))}."
         )
-    return corpus.select(
-        corpus.table["phrase"].isin(set(phrases) or present - set(spare) or present).to_numpy()
-    )
+    wanted, notes = table["phrase"].isin(set(phrases) or present - set(spare) or present), list(corpus.notes)
+    long = wanted & (table["duration"] > MAX_PHRASE_SECONDS)
+    if long.any():
+        notes.append(
+            f"Past the limit of {MAX_PHRASE_SECONDS} s for one phrase: {', '.join(table['id'][long])}."
+        )
+        if not skip_bad:
+            raise InputError(f"{notes[-1]} Cut them, or leave them out with skip_bad (-p skip_bad=true).")
+    if unlabelled := (table["phrase"] == "").sum():
+        notes.append(f"{unlabelled:,} items name no phrase, and were left out.")
+    return replace(corpus.select((wanted & ~long).to_numpy()), notes=tuple(notes))
 
 
 def speaker_folds(speakers: Sequence[str], n_folds: int, seed: int) -> list[tuple[list[str], list[str]]]:
@@ -67,11 +86,15 @@ class Trials:
     def __init__(self, corpus: Corpus, n_folds: int = 3, seed: int = 0) -> None:
         table = self.items = corpus.table
         enrols, tested = _roles(table)
-        self.folds = speaker_folds(table["speaker"][enrols], n_folds, seed) if enrols.any() else []
         self.speakers, self.seed, self.blocks = table["speaker"].to_numpy(str), seed, []
-        self.disjoint = bool(self.folds) and self.folds[0][0] != self.folds[0][1]
         # Speakers who are never evaluated, such as those of a training part, are background too.
-        spare = sorted(set(self.speakers) - set(self.speakers[enrols]))[:BACKGROUND_SPEAKERS]
+        names = sorted(set(self.speakers[enrols]))
+        spare = sorted(set(self.speakers) - set(names))[:BACKGROUND_SPEAKERS]
+        self.folds = speaker_folds(names, n_folds, seed) if names else []
+        if len(spare) > 1 and names and (len(names) < 4 or (table["split"][enrols] == "test").all()):
+            n_folds = -(-len(names) // FOLD_SPEAKERS)
+            self.folds = [(names[k::n_folds], []) for k in range(n_folds)]
+        self.disjoint = bool(self.folds) and self.folds[0][0] != self.folds[0][1]
         usable = (table["split"] != "test").to_numpy() & (self.disjoint | ~tested)
         for fold, (evaluated, others) in enumerate(self.folds):
             inside, outside = (
@@ -103,10 +126,16 @@ class Trials:
         """Error measures of trials between these rows, on the resamples that all systems share."""
         return TrialBootstrap(self.bootstrap, self.speakers[enrolled], self.speakers[tested], target)
 
+    @property
+    def n_background(self) -> int:
+        """The speakers in the first fold's background."""
+        first = [block.background for block in self.blocks if block.fold == self.blocks[0].fold]
+        return len(set(self.speakers[np.concatenate(first)]))
+
     def describe(self) -> str:
         """A sentence on the trials, for the report."""
-        targets, (evaluated, others) = int(self.measure.target.sum()), self.folds[0]
-        background = f"with {len(others)} others as background"
+        targets, evaluated = int(self.measure.target.sum()), self.folds[0][0]
+        background = f"with {self.n_background} others as background"
         if not self.disjoint:
             background = "and are too few to set any aside: the background is their own enrolment speech"
         return (

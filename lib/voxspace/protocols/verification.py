@@ -1,6 +1,7 @@
 """The speaker verifier under the trials' protocol: trained anew, thresholds included, for each fold."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
@@ -37,7 +38,7 @@ class Verification:
     def __init__(
         self, corpus: Corpus, trials: Trials, sequences: Sequence[np.ndarray], false_accept: float
     ) -> None:
-        if not trials.disjoint or len(trials.folds[0][1]) < 4:
+        if not trials.disjoint or trials.n_background < 4:
             raise InputError(
                 f"{corpus.name} has too few speakers: it takes six, so that four can train while two are tested."
             )
@@ -58,7 +59,7 @@ class Verification:
     def measures(self, condition: str) -> dict[str, Estimate | str]:
         """How well the ratios separate, how well they are calibrated, and what the threshold lets in."""
         if condition not in self.conditions:
-            return {"EER (%)": "It takes two phrases or more."}
+            return {"EER (%)": "It takes two phrases or more that enough speakers say."}
         measure, rows = self.measure(condition), self.conditions[condition]
         llrs, accepted = rows["llr"].to_numpy(), rows["accepted"].to_numpy()
         if "wrong" in condition:
@@ -121,9 +122,13 @@ def _fold(cell: tuple[Corpus, Sequence[np.ndarray], list[Block], float]) -> pd.D
     training, held = background(blocks)
     full = Fusion(false_accept).fit(training, held)
     plain = PhraseComparer(registered=False).fit(held, *training.table[["speaker", "phrase"]].to_numpy(str).T)
-    halves = [Fusion(false_accept).fit(*background(blocks[first::2])) for first in (1, 0) if len(blocks) > 1]
+    halves = []
+    with suppress(InputError):  # too few speakers say one half of the phrases
+        halves = [
+            Fusion(false_accept).fit(*background(blocks[first::2])) for first in (1, 0) if len(blocks) > 1
+        ]
     for number, block in enumerate(blocks):
-        other = blocks[(number + 1) % len(blocks)].tests[::2] if halves else block.tests[:0]
+        other = blocks[(number + 1) % len(blocks)].tests[::2] if len(blocks) > 1 else block.tests[:0]
         enrolments, tests = (
             list(take(sequences, rows)) for rows in (block.enrolments, [*block.tests, *other])
         )

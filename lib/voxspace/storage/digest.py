@@ -5,6 +5,7 @@ import dataclasses
 import hashlib
 import inspect
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from functools import cache, partial
@@ -16,6 +17,7 @@ import numpy as np
 _PACKAGE = Path(__file__).resolve().parents[1]
 _PLUMBING = {"errors", "limits", "parallel", "progress", "resources", "storage"}  # these change no result
 _STARTED = time.time()
+_parsing = threading.Lock()  # Python 3.11's ast.parse can fail if two threads are in it
 
 
 class UndigestableError(TypeError):
@@ -80,7 +82,8 @@ def code_version(module: str) -> str:
     while pending:
         name = pending.pop()
         if name not in syntax:
-            syntax[name], imports = _parse(name)
+            with _parsing:
+                syntax[name], imports = _parse(name)
             pending += imports
     return digest(sorted(item for item in syntax.items() if item[1]))
 

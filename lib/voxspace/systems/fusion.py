@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from scipy.special import ndtri
 from sklearn.base import BaseEstimator
 
 from voxspace.errors import InputError
@@ -50,7 +51,12 @@ class Calibration:
             z[:, model.coef_.argmin()] = 0
         weights = model.coef_[0] / scale
         offset = float(model.intercept_[0] - weights @ mean)
-        highest = np.quantile(x[~target] @ weights + offset, 1 - false_accept, method="higher")
+        impostors = x[~target] @ weights + offset
+        highest = np.quantile(impostors, 1 - false_accept, method="higher")
+        if (
+            len(impostors) * false_accept < 5
+        ):  # too few to show that quantile: take a Gaussian's, with a margin
+            highest = max(highest, impostors.mean() + impostors.std() * (0.5 - ndtri(false_accept)))
         return cls(weights, offset, float(highest + 1e-6))
 
 

@@ -1,7 +1,7 @@
 """Audio as the systems take it: a path, or samples with their rate."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import soxr
@@ -14,6 +14,8 @@ Audio = str | os.PathLike[str] | tuple[np.ndarray, int]
 
 def listed(audio: Audio | Sequence[Audio]) -> list[Audio]:
     """One recording or several, as a list."""
+    if not isinstance(audio, Iterable | os.PathLike):
+        raise InputError('Give paths or (samples, rate) pairs; for a corpus, its table["path"].')
     pair = isinstance(audio, tuple) and len(audio) == 2 and isinstance(audio[0], np.ndarray)
     return [audio] if pair or isinstance(audio, str | os.PathLike) else list(audio)  # type: ignore[arg-type,list-item]
 

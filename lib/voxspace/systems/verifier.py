@@ -57,10 +57,13 @@ class Band:
     trim: Trimmed
     fusion: Fusion
 
-    def trajectory(self, audio: Audio) -> np.ndarray | None:
+    def trajectory(self, audio: Audio, name: str) -> np.ndarray | None:
         """None if there is no speech."""
         utterance = self.front(samples_of(audio, self.front.rate)[0])
-        return self.trim(utterance) if utterance.speech.any() else None
+        try:
+            return self.trim(utterance) if utterance.speech.any() else None
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
 
 
 class SpeakerVerifier(BaseEstimator):
@@ -91,7 +94,7 @@ class SpeakerVerifier(BaseEstimator):
         from voxspace.corpus.loading import training_part
         from voxspace.protocols.trials import require_phrases
 
-        corpus = require_phrases(training_part(corpus, "speaker", self.skip_bad))
+        corpus = require_phrases(training_part(corpus, "speaker", self.skip_bad), skip_bad=self.skip_bad)
         corpus = replace(
             corpus, table=corpus.table.assign(phrase=corpus.table["phrase"].map(_plain), split="")
         )
@@ -101,6 +104,10 @@ class SpeakerVerifier(BaseEstimator):
             self.bands_.append(Band(front, TRIM, Fusion(self.false_accept).fit(corpus, utterances.map(TRIM))))
         self.phrases_ = [phrase.name for phrase in self.bands_[-1].fusion.comparer_.phrases_ if phrase.name]
         self.notes_ = list(corpus.notes)
+        if corpus.table["speaker"].nunique() < 10:
+            self.notes_.append(
+                "With under ten speakers, the true false-accept rate may be far from the stated one."
+            )
         self.identity_ = digest(
             corpus.digest, [(band.front, band.trim) for band in self.bands_], self.false_accept
         )
@@ -117,12 +124,11 @@ class SpeakerVerifier(BaseEstimator):
             raise InputError("Enrolment takes one recording or more.")
         recordings = [samples_of(item) for item in given]
         bands = self._bands(min(rate for _, rate in recordings))
-        sequences = {str(band.front.rate): [band.trajectory(item) for item in recordings] for band in bands}
-        silent = sorted({i for found in sequences.values() for i, x in enumerate(found) if x is None})
-        if silent:
-            names = (f"recording {i + 1}" if isinstance(given[i], tuple) else str(given[i]) for i in silent)
-            raise InputError(f"No speech in {', '.join(names)}, so nobody was enrolled.")
-        known = _plain(phrase or "")
+        names = list(map(_name, given))
+        sequences = {str(band.front.rate): list(map(band.trajectory, recordings, names)) for band in bands}
+        if silent := {names[i] for found in sequences.values() for i, x in enumerate(found) if x is None}:
+            raise InputError(f"No speech in {', '.join(sorted(silent))}, so nobody was enrolled.")
+        known = _plain("" if phrase is None else str(phrase))
         return Voice(self.identity_, known if known in self.phrases_ else None, sequences)  # type: ignore[arg-type]
 
     def verify(self, voice: Voice, audio: Audio | Sequence[Audio]) -> tuple[np.ndarray, np.ndarray]:
@@ -155,11 +161,7 @@ class SpeakerVerifier(BaseEstimator):
         tests: dict[int, dict[int, np.ndarray]] = {}
         for i, recording in enumerate(map(samples_of, batch)):
             band = self._bands(min(recording[1], max(map(int, voice.sequences))))[0]
-            try:
-                x = band.trajectory(recording)
-            except InputError as error:
-                raise error if isinstance(batch[i], tuple) else InputError(f"{batch[i]}: {error}") from None
-            if x is not None:
+            if (x := band.trajectory(recording, _name(batch[i]))) is not None:
                 tests.setdefault(band.front.rate, {})[i] = x
         result = np.full((2, len(batch)), np.nan)
         for rate, found in tests.items():
@@ -171,3 +173,7 @@ class SpeakerVerifier(BaseEstimator):
 
 def _plain(phrase: str) -> str:
     return unicodedata.normalize("NFC", " ".join(phrase.casefold().split()))
+
+
+def _name(audio: Audio) -> str:
+    return f"a recording of {len(audio[0])} samples" if isinstance(audio, tuple) else str(audio)
