@@ -109,3 +109,10 @@ def test_real_corpora(
     options = [f"-p{key}={value}" for key, value in parameters.items()]
     voxspace("run", name, "--corpus", corpus, *options, "--out", tmp_path)
     assert low < results(tmp_path / name)["value"][cell] < high
+
+
+def test_lfda_takes_whisper_embeddings(tmp_path, voxspace, results):
+    pytest.importorskip("transformers")
+    options = ["-pembedding=whisper", "-pcheckpoint=openai/whisper-tiny", "-planguages=en,fr,ja", *SMALL_LFDA]
+    voxspace("run", "lfda", *options, "--out", tmp_path)
+    assert results(tmp_path / "lfda")["value"]["table5-shrinkage", "Set2", "LFDA"] < 20
