@@ -5,6 +5,7 @@ from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.transforms import ScaledTranslation
 from scipy.stats import norm
 from sklearn.metrics import confusion_matrix
 
@@ -19,11 +20,14 @@ def trends(
     ax: Axes, series: Mapping[str, Results], levels: Mapping[str, Estimate | str] | None = None
 ) -> Axes:
     """Estimates against a setting, with 95% bars; `levels` are drawn as horizontal lines."""
-    for (label, results), marker in zip(series.items(), cycle(MARKERS), strict=False):
+    for i, ((label, results), marker) in enumerate(zip(series.items(), cycle(MARKERS), strict=False)):
         points = [(x, e.value, e.low, e.high) for x, e in sorted(results.items()) if not isinstance(e, str)]
         x, y, low, high = np.reshape(points, (-1, 4)).T
         (line,) = ax.plot(x, y, marker=marker, label=label)
-        ax.vlines(x, low, high, color=line.get_color(), alpha=0.35, linewidth=2.5)
+        bars = ax.vlines(x, low, high, color=line.get_color(), alpha=0.35, linewidth=2.5)
+        aside = ScaledTranslation(0.05 * (i - (len(series) - 1) / 2), 0, ax.figure.dpi_scale_trans)
+        for artist in (line, bars):  # side by side, so that no bar hides another
+            artist.set_transform(ax.transData + aside)
     for (label, level), style in zip((levels or {}).items(), cycle(["--", ":", "-."]), strict=False):
         if not isinstance(level, str):
             ax.axhline(level.value, color=COLOURS[6], linestyle=style, linewidth=1, label=label)

@@ -106,6 +106,8 @@ class Record:
 
         from voxspace.plots.style import render
 
+        if self.run.corpus.get("origin") == "synthetic":  # a picture travels without its report
+            figure.suptitle("From a run on synthetic data", x=0.995, ha="right", size=8, color="#8a4600")
         png = self._images[f"{file_name(name)}.png"] = render(figure, "png")
         self._images[f"{file_name(name)}.pdf"] = render(figure, "pdf")
         pyplot.close(figure)
