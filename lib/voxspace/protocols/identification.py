@@ -1,8 +1,9 @@
 """Language identifiers on the test parts of some splits, each trained and calibrated on the rest."""
 
-import time
 from collections.abc import Callable, Sequence
 from functools import partial
+from time import process_time
+from timeit import Timer
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from voxspace.corpus import Clip, Corpus
 from voxspace.lazy import Lazy
 from voxspace.metrics import Estimate
 from voxspace.metrics.classification import cavg_estimate, class_mean_estimate
-from voxspace.parallel import pmap
+from voxspace.parallel import pmap, single_threaded
 from voxspace.progress import track
 from voxspace.protocols.extraction import extract
 from voxspace.protocols.outcomes import Result, Tested
@@ -34,7 +35,12 @@ class Identification:
         self.posteriors: dict[str, np.ndarray] = {}
         self.seconds: dict[str, float] = {}
         self._clips = [corpus.clips[i] for split in splits for i in split.test]
-        self._timed = self._clips[:: -(-len(self._clips) // _TIMED)]
+        ranks = ((np.arange(_TIMED) + 0.5) / _TIMED * len(self._clips)).astype(
+            int
+        )  # durations like the whole set's
+        self._timed = [
+            self._clips[i] for i in np.argsort(self.test.table["duration"].to_numpy(), kind="stable")[ranks]
+        ]
 
     def add(self, name: str, design: Design) -> None:
         """Train and test a system on every split."""
@@ -109,9 +115,11 @@ def _detect(whisper: Whisper, recording: tuple[np.ndarray, int]) -> dict[str, fl
 
 @cached
 def _seconds(apply: Callable[[Any], Any], clips: Sequence[Clip]) -> float:
-    """Processor seconds for an hour of audio, after a warm-up. The cache keeps it, so reruns give one table."""
+    """Processor seconds for an hour of audio, from each clip's better of two runs.
+
+    The cache keeps it, so reruns give one table.
+    """
     recordings = [(clip.read(RATE), RATE) for clip in clips]
-    apply(recordings[0])
-    started = time.process_time()
-    pmap(apply, recordings, local=True)
-    return 3600 * RATE * (time.process_time() - started) / sum(len(samples) for samples, _ in recordings)
+    with single_threaded():
+        times = [min(Timer(partial(apply, x), timer=process_time).repeat(2, 1)) for x in recordings]
+    return 3600 * RATE * sum(times) / sum(len(samples) for samples, _ in recordings)

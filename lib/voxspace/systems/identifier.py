@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from voxspace.errors import InputError
 from voxspace.features import FrontEnd
 from voxspace.lazy import chunks, take
+from voxspace.metrics import mean_class_error
 from voxspace.models import UBM, ErgodicHMM, IVectorExtractor
 from voxspace.parallel import pmap
 from voxspace.protocols.extraction import extract, spoken
@@ -77,17 +78,19 @@ class LanguageIdentifier(BaseEstimator):
 
         parts = design(self.system, self.checkpoint) if isinstance(self.system, str) else Design(*self.system)
         corpus = require_languages(training_part(corpus, "language", self.skip_bad), min_speakers=2)
-        corpus, items = extract(corpus, parts.front, skip_bad=self.skip_bad)
+        corpus, features = extract(corpus, parts.front, skip_bad=self.skip_bad)
         require_languages(corpus, min_speakers=2)  # skipping may have taken a speaker
         self.classes_, labels = np.unique(corpus.table["language"].to_numpy(str), return_inverse=True)
         groups = corpus.table["speaker"].to_numpy(str)
         self.front_, self.notes_ = parts.front, list(corpus.notes)
         self.encoder_: Any
-        self.encoder_, items = _encoded(parts.encoder, items) if parts.encoder else (None, items)
+        self.encoder_, items = _encoded(parts.encoder, features) if parts.encoder else (None, features)
         self.classifier_ = clone(parts.classifier).fit(items, labels, groups)
-        scores, labels = _held_out(parts.classifier, items, labels, groups)
-        wrong = np.bincount(labels, scores.argmax(axis=1) != labels) / np.maximum(np.bincount(labels), 1)
-        self.scale_, self.held_out_error_ = _temperature(scores, labels), float(wrong.mean())
+        scores, labels = _held_out(parts, features, items, labels, groups)
+        self.scale_, self.held_out_error_ = (
+            _temperature(scores, labels),
+            mean_class_error(labels, scores.argmax(axis=1)),
+        )
         return self
 
     def predict(self, audio: Audio | Sequence[Audio]) -> list[str | None]:
@@ -131,18 +134,23 @@ def _encoded(encoder: Any, features: Sequence[Any]) -> tuple[Any, Any]:
 
 
 def _held_out(
-    classifier: Any, items: Any, labels: np.ndarray, groups: np.ndarray
+    parts: Design, features: Sequence[Any], items: Any, labels: np.ndarray, groups: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Scores of items by classifiers that have not heard their speakers, and those items' labels."""
-    folds, scores, truths = grouped_folds(labels, groups, 5), [], []
-    for held in (folds == fold for fold in range(folds.max() + 1)):
-        if set(labels[~held]) == set(labels):
-            train, test = (take(items, np.flatnonzero(rows)) for rows in (~held, held))
-            scores.append(clone(classifier).fit(train, labels[~held], groups[~held]).scores(test))
-            truths.append(labels[held])
-    if not scores:
+    folds, scores = grouped_folds(labels, groups, 5), []
+    usable = [folds == fold for fold in range(folds.max() + 1) if set(labels[folds != fold]) == set(labels)]
+    if not usable:
         raise InputError("No speaker can be held out without losing a language. Add speakers.")
-    return np.concatenate(scores), np.concatenate(truths)
+    # An extractor's own training items get i-vectors unlike any new item's, so it is trained again, twice.
+    refit = isinstance(parts.encoder, IVectors)
+    usable = usable[:2] if refit else usable
+    for held in usable:
+        train, test = (take(features if refit else items, np.flatnonzero(rows)) for rows in (~held, held))
+        if refit:
+            encoder, train = _encoded(parts.encoder, train)
+            test = encoder.transform(test)
+        scores.append(clone(parts.classifier).fit(train, labels[~held], groups[~held]).scores(test))
+    return np.concatenate(scores), np.concatenate([labels[held] for held in usable])
 
 
 def _temperature(scores: np.ndarray, labels: np.ndarray) -> float:
