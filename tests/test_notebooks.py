@@ -96,7 +96,8 @@ def test_the_nist_file_gets_the_papers_split(tmp_path, voxspace, results):
     [
         ("lfda", "adi5", {"alpha": 1, "n_neighbors": 7, "n_components": 100}, ("table5", "Set2", "RAW"), 28, 38),
         ("tfpc", "voxlingua-dev", SMALL_TFPC, ("order4-vad", "Identification rate", "Reference"), 40, 66),
-        ("fpca", "fsdd", {}, ("eer", "DTW", "EER"), 5, 14),
+        ("fpca", "fsdd", {}, ("distances", "FPCA nharm=5", "Cosine"), 13, 21),
+        ("fpca", "fsdd", {"standardise": "no"}, ("eer", "DTW", "EER"), 5, 14),
         ("language_systems", "voxlingua-dev", {"systems": "classic", "ablation": 0, "n_folds": 2},
          ("ranking", "classic", "Error (%)"), 10, 44),
         ("speaker_systems", "arabic-commands", {}, ("ranking", "Default: all three fused", "Share of DTW's"), 0.3, 0.7),
