@@ -162,7 +162,7 @@ def lfda(side: str, scale: float) -> Work:
     if side == "ours":
         from voxspace.subspace import LFDA
 
-        flops = 2 * len(x) * 400 * (3 * len(x) / 50 + 2 * 400)  # counted double, being float64
+        flops = 2 * len(x) * 400 * (3 * len(x) / 50 + 2.25 * 400)  # counted double, being float64
         return Work(lambda: LFDA(200, 7, shrinkage=0).fit(x, y), None, flops=flops)
     import metric_learn
 

@@ -28,6 +28,11 @@ def notebook(folder, name, *cells):
     return folder / f"{name}.ipynb"
 
 
+def as_in_a_terminal():
+    os.setsid()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a background job inherits it ignored
+
+
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
 
@@ -84,7 +89,7 @@ def test_an_interrupted_run_keeps_the_last_report(tmp_path, voxspace, stop):
     voxspace("run", path, "--out", out)
     before = contents(out)
     command = [Path(sys.executable).with_name("voxspace"), "run", path, "-p", "seed=100", "--out", out]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=as_in_a_terminal) as process:
         next(line for line in process.stderr if "Work" in line)
         os.killpg(process.pid, stop)
         assert process.wait(60) != 0

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,8 @@ def execute(job: Job, folder: Path) -> Any:
     folder.mkdir(parents=True)
     source, started = nbformat.read(job.notebook.path, as_version=4), time.monotonic()
 
+    kernels: list[subprocess.Popen] = []
+
     def announce(cell: Any, cell_index: int) -> None:
         if heading := cell.cell_type == "markdown" and re.match(r"## (.*)", cell.source):
             print(f"  {time.monotonic() - started:4.0f} s  {heading[1]}", file=sys.stderr, flush=True)
@@ -39,18 +42,29 @@ def execute(job: Job, folder: Path) -> Any:
             options["env"] = {**os.environ, FOLDER_VARIABLE: str(folder), TEXT_VARIABLE: "1"}
             options["stderr"] = subprocess.DEVNULL  # its own log; what cells print arrives as messages
             await super().start_kernel(**options)
+            kernels.append(self.provisioner.process)  # type: ignore[union-attr]
 
+    options: dict[str, Any] = {
+        "kernel_manager_class": Kernel,
+        "on_cell_start": announce,
+        "progress_bar": False,
+    }
+    options["stderr_file"] = sys.stderr if sys.stderr.isatty() else None
     try:
-        executed = papermill.execute_notebook(
-            source,
-            None,
-            job.parameters,
-            kernel_name="python3",
-            progress_bar=False,
-            stderr_file=sys.stderr if sys.stderr.isatty() else None,
-            kernel_manager_class=Kernel,
-            on_cell_start=announce,
-        )
+        # On the main thread nbclient would take Ctrl-C for itself, and can miss one that comes between cells.
+        with ThreadPoolExecutor(1) as thread:
+            running = thread.submit(
+                papermill.execute_notebook, source, None, job.parameters, kernel_name="python3", **options
+            )
+            try:
+                while not wait([running], timeout=0.2).done:
+                    pass
+            finally:
+                while not running.done():
+                    for kernel in kernels:
+                        kernel.kill()
+                    wait([running], timeout=0.2)
+        executed = running.result()
     except papermill.PapermillExecutionError as error:
         if error.ename == "InputError":
             raise InputError(f"{job.notebook.name}: {error.evalue}") from None
