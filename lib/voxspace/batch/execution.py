@@ -25,9 +25,9 @@ class NotebookError(RuntimeError):
     """A notebook failed for a cause other than the user's input."""
 
 
-def execute(job: Job, folder: Path) -> Any:
+def execute(job: Job, folder: Path, attempts: int = 3) -> Any:
     """Run a job, leaving its files and the executed notebook in `folder`; return that notebook."""
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
     source, started = nbformat.read(job.notebook.path, as_version=4), time.monotonic()
 
     kernels: list[subprocess.Popen] = []
@@ -72,6 +72,10 @@ def execute(job: Job, folder: Path) -> Any:
         raise NotebookError(f"{job.notebook.name} failed in cell {error.exec_count}. {cause}") from None
     except DeadKernelError:
         raise NotebookError(f"{job.notebook.name} failed: its kernel died, perhaps out of memory.") from None
+    except RuntimeError as error:  # the kernel did not start: another program can take its ports meanwhile
+        if attempts > 1:
+            return execute(job, folder, attempts - 1)
+        raise NotebookError(f"{job.notebook.name} failed: {error}") from None
     if any(cell.metadata.papermill.status != "completed" for cell in executed.cells):
         raise KeyboardInterrupt  # papermill takes one for the end of the notebook
     for cell in executed.cells:
