@@ -83,9 +83,7 @@ def functional_scores(
 
 
 def _backgrounds(trials: Trials, most: int) -> dict[int, list[int]]:
-    folds: dict[int, list[int]] = {}
-    for block in trials.blocks:
-        folds.setdefault(block.fold, []).extend(block.background)
+    folds = {blocks[0].fold: [row for b in blocks for row in b.background] for blocks in trials.by_fold()}
     return {fold: rows[:: 1 + len(rows) // most] for fold, rows in folds.items()}
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -37,9 +37,8 @@ def require_phrases(
             f"Speaker verification needs two labelled speakers or more, and {corpus.name} has not. Add a "
             "speaker column, or sort the recordings into <speaker>/<phrase>/ folders."
         )
-    if (
-        not present
-    ):  # impostors who say other words are easy to reject, and would set the threshold far too low
+    # Impostors who say other words are easy to reject, and would set the threshold far too low.
+    if not present:
         raise InputError(
             f"{corpus.name} does not say which phrase each recording holds. Add a phrase column, with one value "
             "if all say the same, or sort the recordings into <speaker>/<phrase>/ folders."
@@ -86,7 +85,7 @@ class Trials:
     def __init__(self, corpus: Corpus, n_folds: int = 3, seed: int = 0) -> None:
         table = self.items = corpus.table
         enrols, tested = _roles(table)
-        self.speakers, self.seed, self.blocks = table["speaker"].to_numpy(str), seed, []
+        self.speakers, self.blocks = table["speaker"].to_numpy(str), []
         # Speakers who are never evaluated, such as those of a training part, are background too.
         names = sorted(set(self.speakers[enrols]))
         spare = sorted(set(self.speakers) - set(names))[:BACKGROUND_SPEAKERS]
@@ -126,10 +125,14 @@ class Trials:
         """Error measures of trials between these rows, on the resamples that all systems share."""
         return TrialBootstrap(self.bootstrap, self.speakers[enrolled], self.speakers[tested], target)
 
+    def by_fold(self) -> list[list[Block]]:
+        """The blocks of each fold that has any."""
+        return [list(blocks) for _, blocks in groupby(self.blocks, lambda block: block.fold)]
+
     @property
     def n_background(self) -> int:
         """The speakers in the first fold's background."""
-        first = [block.background for block in self.blocks if block.fold == self.blocks[0].fold]
+        first = [block.background for block in self.by_fold()[0]]
         return len(set(self.speakers[np.concatenate(first)]))
 
     def describe(self) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import groupby
 from time import process_time
 from timeit import Timer
 from typing import Any
@@ -43,8 +42,7 @@ class Verification:
                 f"{corpus.name} has too few speakers: it takes six, so that four can train while two are tested."
             )
         self.trials, unsplit = trials, replace(corpus, table=corpus.table.assign(split=""))
-        folds = [list(blocks) for _, blocks in groupby(trials.blocks, lambda block: block.fold)]
-        cells = [(unsplit, sequences, blocks, false_accept) for blocks in folds]
+        cells = [(unsplit, sequences, blocks, false_accept) for blocks in trials.by_fold()]
         table = pd.concat(pmap(_fold, cells, label="Verifiers"))
         self.conditions = {str(name): rows for name, rows in table.groupby("condition")}
 

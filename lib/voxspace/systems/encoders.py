@@ -16,7 +16,7 @@ from voxspace.models.frames import over_chunks
 
 IVECTOR_FRONT = FrontEnd(8000, 7, c0=True)
 _FRAMES = {"modulations": modulation_frames, "shifted deltas": shifted_delta_frames}
-_UBM_UTTERANCES = 400  # at most; more changes little
+_UBM_UTTERANCES = 400  # at most, so that training takes a bounded time
 
 
 @dataclass(frozen=True)

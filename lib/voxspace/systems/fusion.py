@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -53,9 +52,8 @@ class Calibration:
         offset = float(model.intercept_[0] - weights @ mean)
         impostors = x[~target] @ weights + offset
         highest = np.quantile(impostors, 1 - false_accept, method="higher")
-        if (
-            len(impostors) * false_accept < 5
-        ):  # too few to show that quantile: take a Gaussian's, with a margin
+        # Too few trials cannot show that quantile: take a Gaussian's, with a margin.
+        if len(impostors) * false_accept < 5:
             highest = max(highest, impostors.mean() + impostors.std() * (0.5 - ndtri(false_accept)))
         return cls(weights, offset, float(highest + 1e-6))
 
@@ -101,8 +99,7 @@ class Fusion(BaseEstimator):
         self.comparer_.phrases_ = [p for p in self.comparer_.phrases_ if len(set(p.cohort.speakers)) >= 4]
         names = sorted({block.phrase for block in trials.blocks})
         chosen = {names[i] for i in spread(len(names), _PHRASES)}
-        folds = [list(blocks) for _, blocks in groupby(trials.blocks, lambda block: block.fold)]
-        folds = [[block for block in blocks if block.phrase in chosen] for blocks in folds]
+        folds = [[block for block in blocks if block.phrase in chosen] for blocks in trials.by_fold()]
         task = partial(_held_out, sequences, speakers, phrases)
         scored = pmap(task, filter(None, folds), label="Calibration", local=True)
         self.known_, self.unknown_ = (

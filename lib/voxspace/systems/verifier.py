@@ -102,7 +102,7 @@ class SpeakerVerifier(BaseEstimator):
         for front in (front for rate, front in FRONTS.items() if rate <= phrase_rate(corpus)):
             corpus, utterances = extract(corpus, front, skip_bad=self.skip_bad)
             self.bands_.append(Band(front, TRIM, Fusion(self.false_accept).fit(corpus, utterances.map(TRIM))))
-        self.phrases_ = [phrase.name for phrase in self.bands_[-1].fusion.comparer_.phrases_ if phrase.name]
+        self.phrases_ = [phrase.name for phrase in self.bands_[-1].fusion.comparer_.phrases_]
         self.notes_ = list(corpus.notes)
         if corpus.table["speaker"].nunique() < 10:
             self.notes_.append(
