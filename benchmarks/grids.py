@@ -8,11 +8,11 @@ import numpy as np
 
 from benchmarks.stages import COSTS, sequences
 from voxspace.corpus import load_corpus
+from voxspace.experiments.projections import Backend, ProjectionSweep
 from voxspace.features import Utterance
+from voxspace.models.tfpc_hmm import HMMSystem, LanguageHMM
 from voxspace.parallel import pmap
-from voxspace.protocols.projections import Backend, ProjectionSweep
 from voxspace.protocols.splits import sized_split
-from voxspace.systems.recogniser import HMMSystem, LanguageModel
 
 
 def lfda_grid(peer: dict[str, float]) -> tuple[float, float]:
@@ -57,7 +57,7 @@ def tfpc_grid(peer: dict[str, float]) -> tuple[float, float]:
     ]
 
     def cell(system: HMMSystem) -> float:
-        model = LanguageModel.train(system, clips[:80])
+        model = LanguageHMM.train(system, clips[:80])
         model.score(clips[80:])
         seconds = model.hmm.n_iter_ * peer["hmm_training"] + 4 * 54 / 80 * peer["hmm_scoring"]
         return seconds * (0.8 if system.vad else 1)

@@ -14,8 +14,8 @@ from voxspace.corpus import load_corpus
 from voxspace.features import FrontEnd, Utterance
 from voxspace.features.dynamics import shifted_delta_frames
 from voxspace.models import ErgodicHMM, IVectorExtractor
+from voxspace.models.tfpc_hmm import HMMSystem
 from voxspace.protocols.extraction import extract
-from voxspace.systems.recogniser import HMMSystem
 
 
 def _frames(utterance: Utterance) -> np.ndarray:

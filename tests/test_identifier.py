@@ -43,7 +43,7 @@ def test_systems_learn_and_are_saved_whole(parts, tmp_path, system):
 
 def test_whisper_states_are_the_encoders_own():
     pytest.importorskip("transformers")
-    from voxspace.systems.whisper import Whisper
+    from voxspace.systems.language.whisper import Whisper
 
     whisper = Whisper.named("openai/whisper-tiny")
     french = load_corpus("prompts").clips[-1].read(16000)

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from voxspace.batch.plan import plan, read_sweep
 from voxspace.corpus import load_corpus, read_audio
-from voxspace.corpus.ark import read_ark
-from voxspace.corpus.pipes import parse_entry
+from voxspace.corpus.readers.ark import read_ark
+from voxspace.corpus.readers.pipes import parse_entry
 from voxspace.errors import InputError
 from voxspace.record import Count
 from voxspace.record.values import convert

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from voxspace.corpus import load_corpus
-from voxspace.corpus.ark import read_ark
+from voxspace.corpus.readers.ark import read_ark
 from voxspace.errors import InputError
 
 VECTORS = [[0, 1.5, -2], [1e-05, 1.5, 3]]

@@ -35,7 +35,7 @@ def read_sweep(path: Path) -> dict[str, Any]:
     import yaml
 
     from voxspace.corpus.loading import is_corpus_name
-    from voxspace.corpus.text import read_text
+    from voxspace.corpus.readers.text import read_text
 
     try:
         sweep = yaml.load(read_text(path), Loader=yaml.BaseLoader)

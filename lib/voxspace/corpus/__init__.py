@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from voxspace.corpus.audio import read_audio
-    from voxspace.corpus.clip import Clip
+    from voxspace.corpus.audio.clip import Clip
+    from voxspace.corpus.audio.reading import read_audio
     from voxspace.corpus.corpus import Corpus
     from voxspace.corpus.loading import load_corpus
 
 __all__ = ["Clip", "Corpus", "load_corpus", "read_audio"]
 
-_MODULES = {"Clip": "clip", "Corpus": "corpus", "load_corpus": "loading", "read_audio": "audio"}
+_MODULES = {"Clip": "audio.clip", "Corpus": "corpus", "load_corpus": "loading", "read_audio": "audio.reading"}
 
 
 def __getattr__(name: str) -> Any:

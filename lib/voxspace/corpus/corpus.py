@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from voxspace.corpus.clip import Clip
+from voxspace.corpus.audio.clip import Clip
 from voxspace.errors import InputError
 
 Origin = Literal["original", "open", "synthetic", "own"]

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from voxspace.corpus.bundled import BUNDLED
 from voxspace.corpus.corpus import LABELS, Content, Corpus
 from voxspace.corpus.labels import channel_notes, find_leaks, tidy_labels
-from voxspace.corpus.layouts import read_path
 from voxspace.corpus.listing import Listing, Task, some
-from voxspace.corpus.open_corpora import OPEN, read_open
+from voxspace.corpus.readers.bundled import BUNDLED
+from voxspace.corpus.readers.layouts import read_path
+from voxspace.corpus.readers.open_corpora import OPEN, read_open
 from voxspace.corpus.recordings import attach_audio, make_clips
 from voxspace.errors import InputError
 from voxspace.limits import MAX_CLASS_ITEMS

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from voxspace.corpus.clip import Clip
-from voxspace.corpus.inventory import Entry, take_inventory
+from voxspace.corpus.audio.clip import Clip
+from voxspace.corpus.audio.inventory import Entry, take_inventory
 from voxspace.corpus.listing import Listing
 
 # Segment ends are often rounded up; Kaldi forgives as much.

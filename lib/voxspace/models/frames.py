@@ -10,6 +10,7 @@ import numpy as np
 from voxspace.errors import InputError
 from voxspace.lazy import Lazy, chunks
 from voxspace.parallel import imap, pmap
+from voxspace.sequences import checked
 
 BLOCK_FRAMES = 3000  # sized for the processor's cache
 HELD_BYTES = 2**28  # training data beyond this is read again on each pass
@@ -61,15 +62,6 @@ class Frames:
         rows = np.split(drawn, np.searchsorted(drawn, ends[:-1]))
         picked = [np.asarray(self.sequences[i])[r - ends[i]] for i, r in enumerate(rows) if len(r)]
         return np.concatenate(picked) - self.mean
-
-
-def checked(x: np.ndarray, width: int | None = None) -> np.ndarray:
-    """A sequence as an array, if it is one of the right width."""
-    x = np.asarray(x)
-    if x.ndim != 2 or x.size == 0 or x.shape[1] != (width or x.shape[1]):
-        wanted = f"(n_frames, {width or 'n_features'})"
-        raise InputError(f"Sequences are a list of {wanted} arrays, none empty; one has shape {x.shape}.")
-    return x
 
 
 def blocks(sequences: Sequence[np.ndarray], centre: np.ndarray) -> Iterator[Block]:

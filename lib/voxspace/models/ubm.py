@@ -8,7 +8,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from voxspace.models import gaussians
-from voxspace.models.frames import BLOCK_FRAMES, Block, Frames, checked, expand
+from voxspace.models.frames import BLOCK_FRAMES, Block, Frames, expand
+from voxspace.sequences import checked
 
 
 class UBM(BaseEstimator):

@@ -1,1 +1,1 @@
-"""Experiments: splits, trials and sweeps."""
+"""Splits, trials, evaluation sets, and feature extraction over a corpus."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from voxspace.corpus.clip import Clip
+from voxspace.corpus.audio.clip import Clip
 from voxspace.errors import InputError
 from voxspace.lazy import Lazy, chunks
 from voxspace.parallel import pmap

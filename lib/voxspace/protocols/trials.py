@@ -17,7 +17,7 @@ from voxspace.metrics.trials import TrialBootstrap
 FOLD_SPEAKERS, BACKGROUND_SPEAKERS = 20, 60  # at most, so that the work grows in step with the corpus
 
 
-class Block(NamedTuple):
+class TrialBlock(NamedTuple):
     """One phrase in one fold: every enrolment meets every test. All three are rows of the corpus."""
 
     fold: int
@@ -103,7 +103,7 @@ class Trials:
             for phrase, rows in table.groupby("phrase").indices.items():
                 parts = [rows[mask[rows]] for mask in (outside, inside & enrols, inside & tested)]
                 if len(parts[0]) > 1 and len(set(self.speakers[parts[1]])) > 1:
-                    self.blocks.append(Block(fold, str(phrase), *parts))
+                    self.blocks.append(TrialBlock(fold, str(phrase), *parts))
         if not self.blocks:
             raise InputError(
                 f"{corpus.name} gives no trials. Several speakers must each say the same phrase twice or more."
@@ -113,7 +113,7 @@ class Trials:
         self.measure = self.measures(self.enrolled, self.tested)
 
     def pairs(
-        self, first: Callable[[Block], np.ndarray], second: Callable[[Block], np.ndarray]
+        self, first: Callable[[TrialBlock], np.ndarray], second: Callable[[TrialBlock], np.ndarray]
     ) -> np.ndarray:
         """Two rows: each of `first` with each of `second`, block by block, as flattened scores lie."""
         grids = (np.meshgrid(first(block), second(block), indexing="ij") for block in self.blocks)
@@ -125,7 +125,7 @@ class Trials:
         """Error measures of trials between these rows, on the resamples that all systems share."""
         return TrialBootstrap(self.bootstrap, self.speakers[enrolled], self.speakers[tested], target)
 
-    def by_fold(self) -> list[list[Block]]:
+    def by_fold(self) -> list[list[TrialBlock]]:
         """The blocks of each fold that has any."""
         return [list(blocks) for _, blocks in groupby(self.blocks, lambda block: block.fold)]
 

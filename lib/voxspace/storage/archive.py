@@ -47,7 +47,8 @@ def write_archive(path: str | PathLike[str], kind: str, state: object) -> None:
 
 def read_archive(path: str | PathLike[str], kind: str, classes: Iterable[type] = ()) -> Any:
     """What `write_archive` saved, made only of `classes`. Another kind or a newer version is refused by name."""
-    known = {cls.__name__: cls for cls in classes}
+    stored_names = {"LanguageHMM": "LanguageModel", "HMMClassifier": "Recognisers"}
+    known = {name: cls for cls in classes for name in (cls.__name__, stored_names.get(cls.__name__))}
 
     def restore(entry: dict[str, Any]) -> Any:
         if "$array" in entry:

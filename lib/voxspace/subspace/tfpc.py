@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from voxspace.errors import InputError
 from voxspace.limits import MAX_WIDTH
-from voxspace.models.frames import checked
+from voxspace.sequences import checked
 from voxspace.subspace.discriminant import with_fixed_signs
 
 Components = int | Sequence[int] | None

@@ -1,6 +1,6 @@
 """Systems that are trained on a corpus, saved, and applied to new recordings."""
 
-from voxspace.systems.identifier import LanguageIdentifier
-from voxspace.systems.verifier import SpeakerVerifier, Voice
+from voxspace.systems.language.identifier import LanguageIdentifier
+from voxspace.systems.speaker.verifier import SpeakerVerifier, Voice
 
 __all__ = ["LanguageIdentifier", "SpeakerVerifier", "Voice"]

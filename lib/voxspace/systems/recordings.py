@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import soxr
 
-from voxspace.corpus.audio import read_audio
+from voxspace.corpus.audio.reading import read_audio
 from voxspace.errors import InputError
 
 Audio = str | os.PathLike[str] | tuple[np.ndarray, int]

@@ -1,0 +1,1 @@
+"""Decoding: from a file of any common format to samples."""

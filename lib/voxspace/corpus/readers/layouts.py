@@ -1,0 +1,77 @@
+"""Tell which kind of corpus a path holds, and hand it to that kind's reader."""
+
+from pathlib import Path
+
+from voxspace.corpus.listing import Listing, Task, some
+from voxspace.corpus.readers.delimited import read_sheet
+from voxspace.corpus.readers.embeddings import (
+    feature_columns,
+    numbers,
+    read_embedding_table,
+    read_nist,
+    read_npz,
+)
+from voxspace.corpus.readers.folders import find_audio, is_hidden, read_folders
+from voxspace.corpus.readers.kaldi import read_kaldi_audio, read_kaldi_vectors
+from voxspace.corpus.readers.manifest import read_common_voice, read_manifest
+from voxspace.corpus.readers.ogi import read_ogi
+from voxspace.corpus.readers.open_corpora import recognise
+from voxspace.errors import InputError
+
+_NOT_VECTORS = ("wav.", "feats.", "vad.", "cmvn.", "spk_")
+
+
+def read_path(path: Path, task: Task | None) -> Listing:
+    """List the corpus at `path`."""
+    return _read_folder(path, task) if path.is_dir() else _read_file(path)
+
+
+def _read_file(path: Path) -> Listing:
+    name = path.name.lower()
+    if name == "wav.scp":
+        return read_kaldi_audio(path.parent)
+    if name.endswith((".scp", ".ark")):
+        return read_kaldi_vectors([path])
+    if name.endswith(".npz"):
+        return read_npz(path)
+    if name.startswith("ivec15_lre"):
+        return read_nist(path)
+    if name.endswith(".tsv") and name.startswith("validated") and (path.parent / "clips").is_dir():
+        return read_common_voice([path])
+    if name.endswith((".xlsx", ".xls", ".ods")):
+        raise InputError(f"{path}: save the spreadsheet as CSV")
+    sheet = read_sheet(path)
+    if sheet.header[0].lower() == "ivectorid":
+        return read_nist(path)
+    if "path" not in sheet.header or "vector" in sheet.header:
+        return read_embedding_table(sheet)
+    columns, first = feature_columns(sheet.header), next(sheet.rows(), None)
+    numeric = first and (numbers([first[1][i].replace(",", ".") for i in columns]) ** 2 >= 0).all()
+    return read_embedding_table(sheet) if len(columns) >= 8 and numeric else read_manifest(sheet)
+
+
+def _read_folder(root: Path, task: Task | None) -> Listing:
+    def matching(*patterns: str) -> list[Path]:
+        return [
+            path for pattern in patterns for path in sorted(root.glob(pattern)) if not is_hidden(path.name)
+        ]
+
+    for path in matching("wav.scp", "manifest.[ct]sv", "ivec15_lre_train_ivectors.tsv"):
+        return _read_file(path)
+    if tables := matching("validated.tsv", "*/validated.tsv", "*/*/validated.tsv"):
+        return read_common_voice(tables)
+    for pattern in ("[ix]vector.scp", "*.scp", "*.ark"):
+        if vectors := [path for path in matching(pattern) if not path.name.startswith(_NOT_VECTORS)]:
+            return read_kaldi_vectors(vectors)
+    files = find_audio(root)
+    if known := recognise(root, files):
+        return known
+    if len(files):
+        return read_ogi(files) or read_folders(files, root, task)
+    tables = matching("*.[ct]sv", "*.npz")
+    if len(tables) != 1:
+        advice = (
+            f"; name one of {some(path.name for path in tables)}" if tables else ", manifest or embeddings"
+        )
+        raise InputError(f"{root}: it holds no audio{advice}")
+    return _read_file(tables[0])

@@ -1,0 +1,1 @@
+"""Sweeps and comparisons, which take estimators and functions as arguments."""

@@ -1,0 +1,41 @@
+"""Arithmetic on estimates that may be missing, in which case the reason is passed on."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from voxspace.metrics.intervals import Estimate
+
+#: A figure, or the reason why it cannot be computed.
+Result = Estimate | str
+
+
+def minus(first: Result, second: Result) -> Result:
+    """The paired difference, or the reason why there is none."""
+    if isinstance(first, str):
+        return first
+    if isinstance(second, str):
+        return second
+    return first - second
+
+
+def percent_of(part: Result, whole: Result) -> Result:
+    """`part` as a percentage of `whole`, or the reason why there is none."""
+    if isinstance(part, str):
+        return part
+    if isinstance(whole, str):
+        return whole
+    return 100 * part / whole
+
+
+def average(results: Sequence[Result]) -> Result:
+    """The mean, or the first reason why there is none."""
+    estimates = [result for result in results if not isinstance(result, str)]
+    if len(estimates) < len(results):
+        return next(result for result in results if isinstance(result, str))
+    return sum(estimates[1:], estimates[0]) / len(estimates)
+
+
+def least(estimates: Sequence[Estimate]) -> Estimate:
+    """The lowest of several, taken anew in each resample."""
+    return Estimate(np.min([estimate.values for estimate in estimates], axis=0), estimates[0].n_groups)
