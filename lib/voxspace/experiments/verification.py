@@ -48,11 +48,11 @@ class Verification:
 
     def measure(self, condition: str) -> TrialBootstrap:
         """The error measures of a condition's trials, in which the same speaker is the target."""
-        return self.trials.measures(*self.conditions[condition][["enrolled", "tested"]].to_numpy().T)
+        return self.trials.errors_between(*self.conditions[condition][["enrolled", "tested"]].to_numpy().T)
 
     def eer(self, score: str) -> Estimate:
         """The equal error rate in percent of a column of ``"one"``."""
-        return 100 * self.trials.measure.eer(self.conditions["one"][score].to_numpy())
+        return 100 * self.trials.errors.eer(self.conditions["one"][score].to_numpy())
 
     def measures(self, condition: str) -> dict[str, Estimate | str]:
         """How well the ratios separate, how well they are calibrated, and what the threshold lets in."""

@@ -110,7 +110,7 @@ class Trials:
             )
         self.enrolled, self.tested = self.pairs(lambda block: block.enrolments, lambda block: block.tests)
         self.bootstrap = Bootstrap(self.speakers[np.union1d(self.enrolled, self.tested)], seed=seed)
-        self.measure = self.measures(self.enrolled, self.tested)
+        self.errors = self.errors_between(self.enrolled, self.tested)
 
     def pairs(
         self, first: Callable[[TrialBlock], np.ndarray], second: Callable[[TrialBlock], np.ndarray]
@@ -119,7 +119,7 @@ class Trials:
         grids = (np.meshgrid(first(block), second(block), indexing="ij") for block in self.blocks)
         return np.concatenate([np.reshape(grid, (2, -1)) for grid in grids], axis=1)
 
-    def measures(
+    def errors_between(
         self, enrolled: np.ndarray, tested: np.ndarray, target: np.ndarray | None = None
     ) -> TrialBootstrap:
         """Error measures of trials between these rows, on the resamples that all systems share."""
@@ -137,7 +137,7 @@ class Trials:
 
     def describe(self) -> str:
         """A sentence on the trials, for the report."""
-        targets, evaluated = int(self.measure.target.sum()), self.folds[0][0]
+        targets, evaluated = int(self.errors.target.sum()), self.folds[0][0]
         background = f"with {self.n_background} others as background"
         if not self.disjoint:
             background = "and are too few to set any aside: the background is their own enrolment speech"
@@ -156,7 +156,7 @@ class Trials:
             {
                 "enrolment": ids[self.enrolled],
                 "test": ids[self.tested],
-                "target": self.measure.target,
+                "target": self.errors.target,
                 **columns,
             }
         )

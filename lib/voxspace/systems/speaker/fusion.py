@@ -12,7 +12,8 @@ from sklearn.base import BaseEstimator
 from voxspace.errors import InputError
 from voxspace.lazy import take
 from voxspace.parallel import pmap
-from voxspace.systems.speaker.scorers import FrameComparer, PhraseComparer, Sequences, spread
+from voxspace.sampling import spread
+from voxspace.systems.speaker.scorers import FrameComparer, PhraseComparer, Sequences
 
 if TYPE_CHECKING:
     from voxspace.corpus import Corpus

@@ -12,6 +12,7 @@ from voxspace.dtw import dtw_distances, register
 from voxspace.functional import BasisSmoother, FunctionalPCA
 from voxspace.lazy import chunks, take
 from voxspace.parallel import pmap
+from voxspace.sampling import spread
 from voxspace.scoring import PLDA, cosine_scores
 
 Sequences = Sequence[np.ndarray]
@@ -167,11 +168,6 @@ class PhraseComparer(BaseEstimator):
         if self.registered:
             return register(_unit_rows(x), template, values=x)
         return x[np.linspace(0, len(x) - 1, len(template)).round().astype(int)]
-
-
-def spread(n: int, most: int) -> np.ndarray:
-    """At most `most` of the positions below `n`: always the same, and in a random order."""
-    return np.random.default_rng(0).permutation(n)[:most]
 
 
 def _within(deviation: np.ndarray, pairs: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
