@@ -1,42 +1,39 @@
-"""The saved-model format: a versioned ``.npz`` of plain arrays and one JSON header, with no pickle.
+"""Saved models and voices: a versioned ``.npz`` of plain arrays and one JSON header, with no pickle.
 
-In the header an array is ``{"$array": name}``, and an object ``{"$object": class name, **attributes}``. So the
-names of saved classes and of their attributes are part of the format.
+The header's ``state`` follows a `Schema`, with ``{"$array": name}`` in the place of each array.
 """
 
 import json
 import zipfile
-import zlib
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from pydantic import ValidationError
 
 from voxspace.errors import InputError
 from voxspace.limits import MAX_BYTES
 from voxspace.storage.atomic import replacing
+from voxspace.storage.schema import Schema
 
-FORMAT_VERSION = 1
-_DAMAGE = (KeyError, TypeError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error)
+FORMAT_VERSION = 2
+S = TypeVar("S", bound=Schema)
 
 
-def write_archive(path: str | PathLike[str], kind: str, state: object) -> None:
-    """Save objects, dicts and lists of arrays and JSON scalars atomically, at exactly `path`."""
+def write_archive(path: str | PathLike[str], kind: str, state: Schema) -> None:
+    """Save `state` atomically, at exactly `path`."""
     arrays: dict[str, Any] = {}
 
-    def refer(value: object) -> Any:
-        if isinstance(value, np.generic):
-            return value.item()
-        if not isinstance(value, np.ndarray):
-            return {"$object": type(value).__name__, **{k: v for k, v in vars(value).items() if k[0] != "_"}}
+    def refer(array: np.ndarray) -> dict[str, str]:
         name = f"array_{len(arrays)}"
-        arrays[name] = value.astype(str) if value.dtype == object else value
+        arrays[name] = array
         return {"$array": name}
 
-    header = {"format": f"voxspace {kind}", "version": FORMAT_VERSION, "state": state}
+    header = {"format": f"voxspace {kind}", "version": FORMAT_VERSION, "state": state.model_dump()}
     text = json.dumps(header, default=refer)
     try:
         with replacing(path) as temporary, temporary.open("wb") as file:
@@ -45,53 +42,71 @@ def write_archive(path: str | PathLike[str], kind: str, state: object) -> None:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def read_archive(path: str | PathLike[str], kind: str, classes: Iterable[type] = ()) -> Any:
-    """What `write_archive` saved, made only of `classes`. Another kind or a newer version is refused by name."""
-    stored_names = {"LanguageHMM": "LanguageModel", "HMMClassifier": "Recognisers"}
-    known = {name: cls for cls in classes for name in (cls.__name__, stored_names.get(cls.__name__))}
+def read_archive(path: str | PathLike[str], kind: str, schema: type[S], from_v1: Callable[[Any], Any]) -> S:
+    """What `write_archive` saved. Another kind, a newer version or a field that does not fit is refused by name.
 
-    def restore(entry: dict[str, Any]) -> Any:
-        if "$array" in entry:
-            return archive[entry["$array"]]
-        if "$object" not in entry:
-            return entry
-        restored: object = object.__new__(known[entry.pop("$object")])
-        vars(restored).update(entry)
-        return restored
-
+    `from_v1` turns the state of format version 1 into that of `schema`, both as plain dicts and lists. In
+    version 1 each dict has the attributes of an object, and its class's name under ``"$object"``.
+    """
+    version, state = _read_state(path, kind)
+    damaged = f"{path} is a damaged voxspace {kind}"
     try:
-        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            if sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()) > MAX_BYTES:
-                raise InputError(f"{path} unpacks to more than {MAX_BYTES >> 30} GB, the limit for a {kind}.")
-            text = str(archive["header"])
-            header = json.loads(text)
-            if header["format"] != f"voxspace {kind}":
-                raise InputError(f"{path} is a {header['format']}, not a voxspace {kind}.")
-            if header["version"] > FORMAT_VERSION:
-                raise InputError(
-                    f"{path} has format version {header['version']}, but this voxspace reads up to "
-                    f"{FORMAT_VERSION}. Upgrade voxspace."
-                )
-            return json.loads(text, object_hook=restore)["state"]
-    except InputError:
-        raise
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
-    except _DAMAGE as error:
-        raise InputError(f"{path} is not a voxspace {kind}, or it is damaged.") from error
+        return schema.model_validate(from_v1(state) if version == 1 else state)
+    except ValidationError as error:
+        faults = [
+            f"{'.'.join(map(str, fault['loc'])) or 'state'}: {fault['msg']}" for fault in error.errors()
+        ]
+        raise InputError(f"{damaged}. {'; '.join(faults[:5]).replace('Value error, ', '')}.") from None
+    except KeyError as error:
+        raise InputError(f"{damaged}. It has no field {error}.") from None
+    except (TypeError, ValueError, AttributeError, IndexError) as error:
+        raise InputError(f"{damaged}. Its fields are not those of format version {version}.") from error
 
 
 def check_replaceable(path: Path, kind: str) -> None:
     """Refuse to write over anything but an earlier file of the same kind, such as a recording named by mistake."""
     if not path.exists() or not path.stat().st_size:
         return
-    with (
-        suppress(*_DAMAGE),
-        path.open("rb") as file,
-        np.lib.npyio.NpzFile(file, allow_pickle=False) as archive,
-    ):
+    with suppress(InputError), _opened(path, kind) as archive:
         if json.loads(str(archive["header"]))["format"] == f"voxspace {kind}":
             return
     raise InputError(
         f"{path} exists and is not a voxspace {kind}, so it is left as it is. Choose another name."
     )
+
+
+def _read_state(path: str | PathLike[str], kind: str) -> tuple[int, Any]:
+    with _opened(path, kind) as archive:
+        text = str(archive["header"])
+        header = json.loads(text)
+        if header["format"] != f"voxspace {kind}":
+            raise InputError(f"{path} is a {header['format']}, not a voxspace {kind}.")
+        if header["version"] > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format version {header['version']}, but this voxspace reads up to "
+                f"{FORMAT_VERSION}. Upgrade voxspace."
+            )
+        array_called = cache(archive.__getitem__)  # however often the header names it
+
+        def resolve(entry: dict[str, Any]) -> Any:
+            return array_called(entry["$array"]) if "$array" in entry else entry
+
+        return header["version"], json.loads(text, object_hook=resolve)["state"]
+
+
+@contextmanager
+def _opened(path: str | PathLike[str], kind: str) -> Iterator[Any]:
+    """The file's arrays by name. Whatever goes wrong while they are read becomes an `InputError`."""
+    try:
+        file = Path(path).open("rb")  # noqa: SIM115 - a failure to open is told apart from damage
+    except OSError as error:
+        raise InputError(f"Cannot read {Path(path).absolute()}: {error.strerror}.") from error
+    try:
+        with file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            if sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()) > MAX_BYTES:
+                raise InputError(f"{path} unpacks to more than {MAX_BYTES >> 30} GB, the limit for a {kind}.")
+            yield archive
+    except InputError:
+        raise
+    except Exception as error:  # damage surfaces as any of a dozen errors of zipfile, zlib, numpy and json
+        raise InputError(f"{path} is not a voxspace {kind}, or it is damaged.") from error
