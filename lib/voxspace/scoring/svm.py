@@ -16,6 +16,8 @@ from voxspace.metrics.classification import mean_class_error
 from voxspace.scoring.folds import grouped_folds
 from voxspace.scoring.hinge import MAX_STEPS, Problem
 
+COSTS = (0.01, 0.1, 1, 10)
+
 
 class _Machine(ClassifierMixin, BaseEstimator):
     tol: float
@@ -101,7 +103,7 @@ class LinearSVMCV(_Machine):
     """
 
     def __init__(
-        self, Cs: Sequence[float] = (0.01, 0.1, 1, 10), cv: int = 5, tol: float = 1e-6, random_state: int = 0
+        self, Cs: Sequence[float] = COSTS, cv: int = 5, tol: float = 1e-6, random_state: int = 0
     ) -> None:
         self.Cs = Cs
         self.cv = cv
