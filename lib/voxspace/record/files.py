@@ -64,7 +64,13 @@ def write_results(folder: Path, runs: list[Run]) -> None:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(render("table.tex", table=table, run=run), encoding="utf-8")
     provenance = [
-        {"run": run.label, "corpus": run.corpus, "parameters": run.parameters, **run.provenance}
+        {
+            "run": run.label,
+            "corpus": run.corpus,
+            "parameters": run.parameters,
+            "unused": run.unused,
+            **run.provenance,
+        }
         for run in runs
     ]
     text = json.dumps({"notebook": runs[0].notebook, "runs": provenance}, indent=2)

@@ -37,6 +37,13 @@ class Parameter:
             raise InputError(f"{self.name} must not be empty.")
         return result
 
+    def is_default(self, value: Any) -> bool:
+        """Whether a converted value equals the one written in the parameters cell."""
+        try:
+            return bool(value == self.convert(ast.literal_eval(self.default)))
+        except ValueError:  # the default is an expression
+            return False
+
 
 def declared(cells: Sequence[str]) -> dict[str, Parameter]:
     """Read the parameters cell: the last one that gives ``corpus`` or ``seed`` a type."""

@@ -52,6 +52,7 @@ class Record:
         self.run = Run(notebook, label=notebook, parameters=parameters.current(namespace))
         namespace.update(self.run.parameters)
         use_style()
+        self._declared = parameters.declared(namespace.get("In", []))
         self._started = time.time()
         self._published = _published(notebook)
         self._images: dict[str, bytes] = {}
@@ -64,6 +65,12 @@ class Record:
         self.run.label = f"{corpus.name}, {subset}" if subset else corpus.name
         summary = corpus.summary().to_html(border=0, float_format="{:.1f}".format, na_rep="")
         _show(part("corpus", self.run.corpus, summary), corpus.name)
+
+    def unused(self, name: str, reason: str) -> None:
+        """Say that a parameter has no effect on this corpus, and why: prominently if it is not at its default."""
+        is_set = name in self._declared and not self._declared[name].is_default(self.run.parameters[name])
+        self.run.unused[name] = {"reason": reason, "set": is_set}
+        _show(part("unused", self.run, name), f"{name} has no effect on this corpus. {reason}")
 
     def table(
         self,

@@ -105,6 +105,8 @@ class Run:
     figures: dict[str, str] = field(default_factory=dict)
     #: ``(kind, key)`` of each table, figure and sentence, in the order shown.
     story: list[tuple[str, str]] = field(default_factory=list)
+    #: For each parameter that has no effect on this corpus, its ``reason`` and whether the user ``set`` it.
+    unused: dict[str, dict[str, Any]] = field(default_factory=dict)
 
 
 def claims(runs: list[Run]) -> dict[str, str]:
