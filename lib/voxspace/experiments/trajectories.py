@@ -1,30 +1,42 @@
-"""Scores of trials by DTW, by basis coefficients and by functional principal components."""
+"""Scores of trials by DTW, by basis coefficients and by functional principal components.
 
-from collections.abc import Callable, Iterable, Sequence
+Every function here gives one score a trial, in the order of `Trials`; higher means the same speaker.
+Vectors are cached, but scores by a caller's scorer never are.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+from sklearn.base import clone
 
 from voxspace.corpus import Corpus
 from voxspace.dtw import dtw_distances
+from voxspace.errors import InputError
 from voxspace.features import FrontEnd
 from voxspace.features.phrases import Trimmed, moments, phrase_rate, quietest
 from voxspace.functional import BasisSmoother, FunctionalPCA
 from voxspace.lazy import Lazy, take
-from voxspace.parallel import pmap
+from voxspace.parallel import imap, pmap
 from voxspace.protocols.extraction import extract
 from voxspace.protocols.trials import TrialBlock, Trials
-from voxspace.scoring import cosine_scores, minkowski_scores
 from voxspace.storage.cache import cached
 
-Scorer = Callable[[np.ndarray, np.ndarray], np.ndarray]
-Folded = dict[int, Sequence[np.ndarray]]  # every item's trajectory, as each fold sees it
-DISTANCES: dict[str, Scorer] = {
-    "Manhattan": partial(minkowski_scores, p=1),
-    "Euclidean": minkowski_scores,
-    "Chebyshev": partial(minkowski_scores, p=np.inf),
-    "Cosine": cosine_scores,
-}
+Scorer = Callable[[np.ndarray, np.ndarray], np.ndarray]  # (n, d) enrolments, (m, d) tests -> (n, m)
+Folded = Mapping[int, Sequence[np.ndarray]]  # every item's trajectory, as each fold sees it
+Vectors = tuple[np.ndarray, np.ndarray]  # of one block's enrolments, and of its tests
+
+DEVIATION_ITEMS = 500  # of a fold's background, at most, that give the features' deviations
+PENALTY_ITEMS = 2000  # likewise, that choose the smoother's penalty
+
+
+class BlockItems(NamedTuple):
+    """The trajectories or vectors of one block of trials."""
+
+    background: Sequence[np.ndarray]
+    enrolments: Sequence[np.ndarray]
+    tests: Sequence[np.ndarray]
 
 
 def trajectories(
@@ -42,49 +54,106 @@ def trajectories(
 
 def standardised(trials: Trials, sequences: Sequence[np.ndarray]) -> Folded:
     """For each fold, the trajectories with each feature in units of its deviation on that fold's background."""
-    samples = _backgrounds(trials, 500)
-    deviations = {fold: _deviation(take(sequences, rows)) for fold, rows in samples.items()}
-    return {fold: Lazy(partial(_divided, deviation), sequences) for fold, deviation in deviations.items()}
+    folded = {}
+    for fold, rows in _background_samples(trials, DEVIATION_ITEMS).items():
+        deviation = _deviation(take(sequences, rows))
+        folded[fold] = Lazy(partial(_divided, deviation), sequences)
+    return folded
+
+
+def block_items(block: TrialBlock, items: Sequence[np.ndarray]) -> BlockItems:
+    """One block's share of a sequence that has an entry for each item of the corpus."""
+    return BlockItems(take(items, block.background), take(items, block.enrolments), take(items, block.tests))
 
 
 def dtw_scores(trials: Trials, sequences: Folded) -> np.ndarray:
     """The negated DTW distance of every trial."""
-    cells = [_parts(block, sequences[block.fold])[1:] for block in trials.blocks]
-    return np.concatenate(pmap(_dtw, cells, label="DTW"))
+    blocks = [block_items(block, sequences[block.fold]) for block in trials.blocks]
+    return np.concatenate(pmap(_dtw_scores, blocks, label="DTW"))
 
 
-def vector_scores(trials: Trials, vectors: Sequence[np.ndarray], distance: str) -> np.ndarray:
-    """Scores of fixed vectors, standardised on each block's background."""
-    return np.concatenate(pmap(_standardised, [(distance, *_parts(b, vectors)) for b in trials.blocks]))
+def vector_scores(trials: Trials, vectors: Sequence[np.ndarray], scorer: Scorer) -> np.ndarray:
+    """Scores of one vector an item, standardised on each block's background."""
+    blocks = [block_items(block, vectors) for block in trials.blocks]
+    pairs = imap(_standardised_vectors, blocks, label="Vectors")
+    return np.concatenate([_checked_scores("given", scorer, *pair) for pair in pairs])
 
 
-def moment_scores(trials: Trials, sequences: Sequence[np.ndarray], distance: str) -> np.ndarray:
+def moment_scores(trials: Trials, sequences: Sequence[np.ndarray], scorer: Scorer) -> np.ndarray:
     """`vector_scores` of each trajectory's means and deviations."""
-    return vector_scores(trials, Lazy(moments, sequences), distance)
+    return vector_scores(trials, Lazy(moments, sequences), scorer)
 
 
 def fold_smoothers(trials: Trials, sequences: Folded, smoother: BasisSmoother) -> dict[int, BasisSmoother]:
-    """For each fold, the smoother with one penalty, chosen on up to 2,000 of its background items."""
-    samples = _backgrounds(trials, 2000)
-    return {fold: _fitted(smoother, take(sequences[fold], rows)) for fold, rows in samples.items()}
+    """For each fold, a copy of the smoother that is fitted on a sample of that fold's background."""
+    samples = _background_samples(trials, PENALTY_ITEMS)
+    tasks = [(clone(smoother), take(sequences[fold], rows)) for fold, rows in samples.items()]
+    return dict(zip(samples, pmap(_fitted_smoother, tasks, label="Smoothing"), strict=True))
 
 
 def functional_scores(
-    trials: Trials, sequences: Folded, smoothers: dict[int, BasisSmoother], nharm: Iterable[int]
+    trials: Trials,
+    sequences: Folded,
+    fpca: FunctionalPCA,
+    nharm: Iterable[int],
+    scorers: Mapping[str, Scorer],
 ) -> dict[tuple[int | None, str], np.ndarray]:
-    """Scores by number of harmonics (None for the raw coefficients) and distance.
+    """Scores by number of harmonics (None for the raw coefficients) and by scorer.
 
-    One FPCA on each block's background serves every number.
+    Parameters
+    ----------
+    fpca
+        Copied for each block and fitted on its background, with the penalty that `fold_smoothers` chooses.
+    nharm
+        Takes the place of ``fpca.n_components``. Numbers above that of the basis functions are left out.
+    scorers
+        Functions from ``(n, d)`` enrolment and ``(m, d)`` test vectors to ``(n, m)`` scores, by name.
     """
-    sizes = [None, *sorted({n for n in nharm if n <= next(iter(smoothers.values())).n_basis})]
-    cells = [(smoothers[block.fold], sizes, *_parts(block, sequences[block.fold])) for block in trials.blocks]
-    scores = np.concatenate(pmap(_functional, cells, label="FPCA"), axis=1)
-    return dict(zip(((n, name) for n in sizes for name in DISTANCES), scores, strict=True))
+    smoother = BasisSmoother() if fpca.smoother is None else fpca.smoother
+    sizes = sorted({n for n in nharm if n <= smoother.n_basis})
+    most = max(sizes, default=1)  # the scores on fewer harmonics are the first columns of these
+    analyses = {}
+    for fold, fitted in fold_smoothers(trials, sequences, smoother).items():
+        fixed = clone(fitted).set_params(penalty=fitted.penalty_)
+        analyses[fold] = clone(fpca).set_params(n_components=most, smoother=fixed)
+    tasks = [(analyses[block.fold], block_items(block, sequences[block.fold])) for block in trials.blocks]
+
+    scores: dict[tuple[int | None, str], list[np.ndarray]] = {}
+    for raw, (enrolled, tested) in imap(_functional_vectors, tasks, label="FPCA"):
+        n_features = enrolled.shape[1] // most
+        vectors: dict[int | None, Vectors] = {None: raw}
+        for n in sizes:
+            vectors[n] = enrolled[:, : n * n_features], tested[:, : n * n_features]
+        for size, pair in vectors.items():
+            for name, scorer in scorers.items():
+                scores.setdefault((size, name), []).append(_checked_scores(repr(name), scorer, *pair))
+    return {key: np.concatenate(parts) for key, parts in scores.items()}
 
 
-def _backgrounds(trials: Trials, most: int) -> dict[int, list[int]]:
-    folds = {blocks[0].fold: [row for b in blocks for row in b.background] for blocks in trials.by_fold()}
-    return {fold: rows[:: 1 + len(rows) // most] for fold, rows in folds.items()}
+def _checked_scores(name: str, scorer: Scorer, enrolled: np.ndarray, tested: np.ndarray) -> np.ndarray:
+    """A scorer's flattened scores. It gets copies, so that it cannot change what the next one sees."""
+    shape = (len(enrolled), len(tested))
+    contract = "A scorer is a function from (n, d) enrolment and (m, d) test vectors to (n, m) scores."
+    if not callable(scorer) or isinstance(scorer, type):
+        raise InputError(f"The scorer {name} is not a function. {contract}")
+    scores = np.asarray(scorer(enrolled.copy(), tested.copy()))
+    if scores.dtype.kind not in "biuf":
+        raise InputError(f"The scorer {name} did not return real numbers. {contract}")
+    if scores.shape != shape:
+        raise InputError(f"The scorer {name} returned the shape {scores.shape}, not {shape}. {contract}")
+    if not np.isfinite(scores).all():
+        raise InputError(f"The scorer {name} returned NaN or infinity.")
+    return scores.astype(float).ravel()
+
+
+def _background_samples(trials: Trials, most: int) -> dict[int, np.ndarray]:
+    """For each fold, evenly spaced rows of its background over all phrases."""
+    samples = {}
+    for blocks in trials.by_fold():
+        rows = np.concatenate([block.background for block in blocks])
+        step = 1 + len(rows) // most
+        samples[blocks[0].fold] = rows[::step]
+    return samples
 
 
 def _divided(deviation: np.ndarray, x: np.ndarray) -> np.ndarray:
@@ -96,33 +165,30 @@ def _deviation(sequences: Sequence[np.ndarray]) -> np.ndarray:
     return np.maximum(np.concatenate(list(sequences)).std(axis=0), 1e-9)
 
 
-def _parts(block: TrialBlock, items: Sequence[np.ndarray]) -> list[Sequence[np.ndarray]]:
-    return [take(items, rows) for rows in (block.background, block.enrolments, block.tests)]
+@cached
+def _dtw_scores(block: BlockItems) -> np.ndarray:
+    return -dtw_distances(block.enrolments, block.tests).ravel()
 
 
 @cached
-def _dtw(parts: list[Sequence[np.ndarray]]) -> np.ndarray:
-    return -dtw_distances(*parts).ravel()
+def _standardised_vectors(block: BlockItems) -> Vectors:
+    background, enrolled, tested = (np.array(list(part)) for part in block)
+    mean = background.mean(axis=0)
+    deviation = np.maximum(background.std(axis=0), 1e-9)
+    return (enrolled - mean) / deviation, (tested - mean) / deviation
 
 
 @cached
-def _standardised(cell: tuple) -> np.ndarray:
-    background, *sides = (np.array(list(part)) for part in cell[1:])
-    mean, deviation = background.mean(axis=0), np.maximum(background.std(axis=0), 1e-9)
-    return DISTANCES[cell[0]](*((side - mean) / deviation for side in sides)).ravel()
+def _fitted_smoother(task: tuple[BasisSmoother, Sequence[np.ndarray]]) -> BasisSmoother:
+    smoother, sequences = task
+    return smoother.fit(sequences)
 
 
 @cached
-def _fitted(smoother: BasisSmoother, sequences: Sequence[np.ndarray]) -> BasisSmoother:
-    return BasisSmoother(**smoother.get_params()).fit(sequences)
-
-
-@cached
-def _functional(cell: tuple) -> np.ndarray:
-    smoother, sizes, background, *sides = cell
-    sides = [list(side) for side in sides]
-    fixed = BasisSmoother(smoother.basis, smoother.n_basis, smoother.penalty_)
-    fpca = FunctionalPCA(smoother.n_basis, fixed).fit(background)
-    raw, scores = [smoother.transform(side) for side in sides], [fpca.transform(side) for side in sides]
-    vectors = [raw if n is None else [side[:, : n * len(fpca.mean_)] for side in scores] for n in sizes]
-    return np.array([scorer(*pair).ravel() for pair in vectors for scorer in DISTANCES.values()])
+def _functional_vectors(task: tuple[FunctionalPCA, BlockItems]) -> tuple[Vectors, Vectors]:
+    """One block's raw coefficients, and its FPCA scores."""
+    unfitted, block = task
+    fpca = clone(unfitted).fit(block.background)
+    enrolments, tests = list(block.enrolments), list(block.tests)
+    raw = fpca.smoother_.transform(enrolments), fpca.smoother_.transform(tests)
+    return raw, (fpca.transform(enrolments), fpca.transform(tests))
