@@ -1,6 +1,8 @@
 """Mel cepstra and frame energy. Each frame depends on its own samples alone."""
 
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -10,8 +12,39 @@ from voxspace.errors import InputError
 
 PREEMPHASIS = 0.97
 SILENCE_DB = -120.0  # the floor of every band, and so the energy of digital silence
-_HUM_HZ = 80  # frame energy leaves out what lies below
+HUM_HZ = 80.0  # frame energy leaves out what lies below
 _BLOCK_SAMPLES = 2**16  # transformed at once, sized for the processor's cache
+
+
+class Analysis(NamedTuple):
+    """All that the cepstra and energy of some samples depend on, but for the warp. See `mfcc`."""
+
+    rate: int
+    n_ceps: int
+    window: float = 0.025
+    shift: float = 0.01
+    n_mels: int | None = None
+    fmin: float = 0
+    fmax: float | None = None
+    c0: bool = False
+    preemphasis: float = PREEMPHASIS
+    silence_db: float = SILENCE_DB
+    hum_hz: float = HUM_HZ
+
+    @property
+    def width(self) -> int:
+        """The samples in a frame."""
+        return round(self.window * self.rate)
+
+    @property
+    def hop(self) -> float:
+        """The samples from one frame to the next, which need not be a whole number."""
+        return self.shift * self.rate
+
+    @property
+    def n_fft(self) -> int:
+        """The least power of two that holds a frame."""
+        return 1 << (self.width - 1).bit_length()
 
 
 def mfcc(
@@ -50,7 +83,9 @@ def mfcc(
     >>> mfcc(np.random.default_rng(0).normal(size=8000), 8000, n_ceps=12).shape
     (98, 12)
     """
-    return analyse(samples, rate, n_ceps, window, shift, n_mels, fmin, fmax, c0, warp)[0]
+    analysis = Analysis(rate, n_ceps, window, shift, n_mels, fmin, fmax, c0)
+    (cepstra,), _ = analyse(samples, analysis, [warp])
+    return cepstra
 
 
 def log_energy(samples: np.ndarray, rate: int, *, window: float = 0.025, shift: float = 0.01) -> np.ndarray:
@@ -62,69 +97,118 @@ def log_energy(samples: np.ndarray, rate: int, *, window: float = 0.025, shift: 
     >>> round(float(log_energy(tone, 8000)[1]))
     -3
     """
-    return analyse(samples, rate, 1, window, shift, None, 0, None, False, 1.0)[1]
+    _, energy = analyse(samples, Analysis(rate, 1, window, shift))
+    return energy
 
 
 def analyse(
-    samples: np.ndarray,
-    rate: int,
-    n_ceps: int,
-    window: float,
-    shift: float,
-    n_mels: int | None,
-    fmin: float,
-    fmax: float | None,
-    c0: bool,
-    warp: float,
-) -> tuple[np.ndarray, np.ndarray]:
-    """`mfcc` and `log_energy`, from one spectrum."""
+    samples: np.ndarray, analysis: Analysis, warps: Sequence[float] = (1.0,)
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """`mfcc` at each of `warps`, and `log_energy`, all from one spectrum."""
     samples = np.asarray(samples, np.float32)
     if samples.ndim != 1:
         raise InputError(f"Expected one channel of samples, not an array of shape {samples.shape}.")
-    width, hop = round(window * rate), shift * rate
-    if width < 8 or hop < 1:
-        raise InputError(f"A window of {window} s every {shift} s is too short at {rate} Hz.")
-    taper, bank, dct = _matrices(rate, width, n_ceps, n_mels, fmin, fmax or rate / 2, c0, warp)
-    n_frames = max(0, int((len(samples) - width) / hop + 1 + 1e-9))
-    starts = np.round(np.arange(n_frames) * hop).astype(int)  # no drift where a shift is not whole samples
-    bands = np.empty((n_frames, bank.shape[1]), np.float32)
-    n_fft = len(bank) - 2
-    padded = np.zeros((min(n_frames, max(1, _BLOCK_SAMPLES // n_fft)), n_fft), np.float32)
-    for first in range(0, n_frames, len(padded) or 1):
-        at = starts[first : first + len(padded)]
-        emphasised = samples[at[0] : at[-1] + width].copy()
-        emphasised[1:] -= PREEMPHASIS * emphasised[:-1]
-        emphasised[0] -= PREEMPHASIS * samples[max(at[0] - 1, 0)]
-        frames = sliding_window_view(emphasised, width)
-        np.multiply(frames[at - at[0]] if hop % 1 else frames[:: int(hop)], taper, padded[: len(at), :width])
-        parts = fft.rfft(padded[: len(at)]).view(np.float32)
-        np.matmul(np.square(parts, out=parts), bank, out=bands[first : first + len(at)])
-    if not np.isfinite(bands[:, -1]).all():
+    check_analysis(analysis)
+    banks = [_filter_bank(analysis, warp) for warp in warps]
+    n_frames = max(0, int((len(samples) - analysis.width) / analysis.hop + 1 + 1e-9))
+
+    # For each warp and frame: the mel bands, and then the energy.
+    bands = np.empty((len(warps), n_frames, banks[0].shape[1]), np.float32)
+    for rows, squares in _squared_spectra(samples, analysis, n_frames):
+        for index, bank in enumerate(banks):
+            np.matmul(squares, bank, out=bands[index, rows])
+    if not np.isfinite(bands[0, :, -1]).all():
         raise InputError("The samples hold NaN or infinity.")
-    np.log(np.maximum(bands, 10 ** (SILENCE_DB / 10), out=bands), out=bands)
-    return bands[:, :-1] @ dct, bands[:, -1] * np.float32(10 / np.log(10))
+
+    np.maximum(bands, 10 ** (analysis.silence_db / 10), out=bands)
+    np.log(bands, out=bands)
+    cepstra = [warped[:, :-1] @ _cosines(analysis) for warped in bands]
+    decibels = bands[0, :, -1] * np.float32(10 / np.log(10))
+    return cepstra, decibels
+
+
+def check_analysis(analysis: Analysis) -> None:
+    """Refuse settings that do not fit each other."""
+    rate = analysis.rate
+    if analysis.width < 8 or analysis.hop < 1:
+        raise InputError(
+            f"A window of {analysis.window} s every {analysis.shift} s is too short at {rate} Hz."
+        )
+    n_mels = _n_mels(analysis)
+    n_frequencies = analysis.n_fft // 2
+    if not 1 <= analysis.n_ceps <= n_mels - _first_coefficient(analysis) or n_mels > n_frequencies:
+        raise InputError(
+            f"Cannot take {analysis.n_ceps} cepstra from {n_mels} mel bands of {n_frequencies} frequencies."
+        )
+    fmax = analysis.fmax or rate / 2
+    if not 0 <= analysis.fmin < fmax <= rate / 2:
+        raise InputError(
+            f"The band from {analysis.fmin} to {fmax} Hz does not fit a sample rate of {rate} Hz."
+        )
+    if not 0 <= analysis.preemphasis < 1:
+        raise InputError(f"preemphasis must be at least 0 and less than 1, not {analysis.preemphasis}.")
+
+
+def _squared_spectra(
+    samples: np.ndarray, analysis: Analysis, n_frames: int
+) -> Iterator[tuple[slice, np.ndarray]]:
+    """Block by block: which frames, and the squares of the real and imaginary parts of their spectra."""
+    width = analysis.width
+    hop = analysis.hop
+    all_starts = np.round(np.arange(n_frames) * hop).astype(int)  # no drift where a hop is not whole samples
+    block_size = max(1, _BLOCK_SAMPLES // analysis.n_fft)
+    buffer = np.zeros((min(n_frames, block_size), analysis.n_fft), np.float32)
+    for first in range(0, n_frames, block_size):
+        rows = slice(first, first + block_size)
+        starts = all_starts[rows]
+        emphasised = samples[starts[0] : starts[-1] + width].copy()
+        emphasised[1:] -= analysis.preemphasis * emphasised[:-1]
+        emphasised[0] -= analysis.preemphasis * samples[max(starts[0] - 1, 0)]
+        windows = sliding_window_view(emphasised, width)
+        frames = (
+            windows[:: int(hop)] if hop == int(hop) else windows[starts - starts[0]]
+        )  # a slice copies nothing
+        padded = buffer[: len(starts)]
+        np.multiply(frames, _taper(width), out=padded[:, :width])
+        parts = fft.rfft(padded).view(np.float32)
+        yield rows, np.square(parts, out=parts)
 
 
 @lru_cache(maxsize=32)
-def _matrices(
-    rate: int, width: int, n_ceps: int, n_mels: int | None, fmin: float, fmax: float, c0: bool, warp: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The window; weights from squared real and imaginary parts to mel bands and energy; the DCT."""
-    first = 0 if c0 else 1
-    n_mels = n_mels or max(32, n_ceps + first)
-    n_fft = 2 ** (width - 1).bit_length()
-    if not 1 <= n_ceps <= n_mels - first or n_mels > n_fft // 2:
-        raise InputError(f"Cannot take {n_ceps} cepstra from {n_mels} mel bands of {n_fft // 2} frequencies.")
-    if not 0 <= fmin < fmax <= rate / 2:
-        raise InputError(f"The band from {fmin} to {fmax} Hz does not fit a sample rate of {rate} Hz.")
-    hz = fft.rfftfreq(n_fft, 1 / rate)
-    knee = 0.85 * rate / 2 / max(warp, 1)
-    warped = np.interp(hz, [0, knee, rate / 2], [0, knee * warp, rate / 2])
-    edges = np.geomspace(700 + fmin, 700 + fmax, n_mels + 2) - 700
+def _taper(width: int) -> np.ndarray:
+    return np.hamming(width).astype(np.float32)
+
+
+@lru_cache(maxsize=32)
+def _filter_bank(analysis: Analysis, warp: float) -> np.ndarray:
+    """Weights from the squared real and imaginary parts of a spectrum to the mel bands and the energy."""
+    nyquist = analysis.rate / 2
+    hz = fft.rfftfreq(analysis.n_fft, 1 / analysis.rate)
+    knee = 0.85 * nyquist / max(warp, 1)
+    warped = np.interp(hz, [0, knee, nyquist], [0, knee * warp, nyquist])
+    n_mels = _n_mels(analysis)
+    edges = np.geomspace(700 + analysis.fmin, 700 + (analysis.fmax or nyquist), n_mels + 2) - 700
     triangles = [np.interp(warped, edges[k : k + 3], [0, 1, 0]) for k in range(n_mels)]
-    taper = np.hamming(width)
-    emphasis = np.abs(1 - PREEMPHASIS * np.exp(-2j * np.pi * hz / rate)) ** 2
-    energy = (hz >= _HUM_HZ) * 2 / (emphasis * n_fft * (taper @ taper))
-    bank = np.repeat(np.column_stack([*triangles, energy]), 2, axis=0)
-    dct = fft.dct(np.eye(n_mels), norm="ortho")[:, first : first + n_ceps]
-    return taper.astype(np.float32), bank.astype(np.float32), dct.astype(np.float32)
+
+    # The energy is that of the samples themselves, so the gains of the pre-emphasis and the window are undone.
+    taper = np.hamming(analysis.width)
+    emphasis = np.abs(1 - analysis.preemphasis * np.exp(-2j * np.pi * hz / analysis.rate)) ** 2
+    gain = emphasis * analysis.n_fft * (taper @ taper)
+    energy = np.where(hz >= analysis.hum_hz, 2 / gain, 0)
+    return np.repeat(np.column_stack([*triangles, energy]), 2, axis=0).astype(np.float32)
+
+
+@lru_cache(maxsize=32)
+def _cosines(analysis: Analysis) -> np.ndarray:
+    """The columns of the DCT that give the coefficients asked for."""
+    first = _first_coefficient(analysis)
+    transform = fft.dct(np.eye(_n_mels(analysis)), norm="ortho")
+    return transform[:, first : first + analysis.n_ceps].astype(np.float32)
+
+
+def _first_coefficient(analysis: Analysis) -> int:
+    return 0 if analysis.c0 else 1
+
+
+def _n_mels(analysis: Analysis) -> int:
+    return analysis.n_mels or max(32, analysis.n_ceps + _first_coefficient(analysis))

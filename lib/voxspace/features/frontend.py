@@ -1,13 +1,15 @@
 """From samples to what every system starts with: cepstra, energy and voice activity."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
-from voxspace.features.cepstra import SILENCE_DB, analyse
-from voxspace.features.vad import speech_mask
+from voxspace.errors import InputError
+from voxspace.features.cepstra import HUM_HZ, PREEMPHASIS, SILENCE_DB, Analysis, analyse
+from voxspace.features.vad import MIN_CONTRAST_DB, MIN_LEVEL_DB, Gate, speech_mask
 
 
 class Utterance(NamedTuple):
@@ -23,6 +25,19 @@ class FrontEnd:
     """The settings of `mfcc` and `detect_speech`, callable on samples at `rate`.
 
     Digital silence longer than a window is cut out first, so that padding changes no decision.
+
+    Parameters
+    ----------
+    preemphasis : float
+        The share of each sample that is taken from the next.
+    silence_db : float
+        The floor of every band. Samples below it are digital silence.
+    hum_hz : float
+        A frame's energy leaves out the frequencies below this.
+    min_contrast_db : float
+        A clip that never rises this far above its quietest frames is steady noise.
+    min_level_db : float
+        Nothing quieter is speech.
 
     Examples
     --------
@@ -41,25 +56,49 @@ class FrontEnd:
     warp: float = 1.0
     min_speech: float = 0.04
     min_gap: float = 0.15
+    preemphasis: float = PREEMPHASIS
+    silence_db: float = SILENCE_DB
+    hum_hz: float = HUM_HZ
+    min_contrast_db: float = MIN_CONTRAST_DB
+    min_level_db: float = MIN_LEVEL_DB
+
+    @property
+    def analysis(self) -> Analysis:
+        """The settings that the cepstra and the energy depend on."""
+        return Analysis(*(getattr(self, name) for name in Analysis._fields))
 
     def __call__(self, samples: np.ndarray) -> Utterance:
-        samples = without_silence(np.ascontiguousarray(samples, np.float32), round(self.window * self.rate))
-        band = (self.n_mels, self.fmin, self.fmax, self.c0, self.warp)
-        cepstra, energy = analyse(samples, self.rate, self.n_ceps, self.window, self.shift, *band)
-        durations = round(self.min_speech / self.shift), round(self.min_gap / self.shift)
-        return Utterance(cepstra, energy, speech_mask(samples, self.rate, energy, *durations))
+        (utterance,) = self.at_warps(samples, [self.warp])
+        return utterance
+
+    def at_warps(self, samples: np.ndarray, warps: Sequence[float]) -> list[Utterance]:
+        """The utterance with each of `warps` in place of `warp`, from one spectrum and one search for speech."""
+        analysis = self.analysis
+        samples = self.without_silence(samples)
+        versions, energy = analyse(samples, analysis, warps)
+        gate = Gate(self.min_speech, self.min_gap, self.min_contrast_db, self.min_level_db)
+        speech = speech_mask(samples, energy, analysis, gate)
+        return [Utterance(cepstra, energy, speech) for cepstra in versions]
+
+    def without_silence(self, samples: np.ndarray) -> np.ndarray:
+        """The samples that are left when every run of digital silence as long as a window is cut out."""
+        samples = np.ascontiguousarray(samples, np.float32)
+        if samples.ndim != 1:
+            raise InputError(f"Expected one channel of samples, not an array of shape {samples.shape}.")
+        return _cut_runs(samples, round(self.window * self.rate), 10 ** (self.silence_db / 20))
 
 
 @njit(nogil=True, cache=True)
-def without_silence(samples: np.ndarray, shortest: int) -> np.ndarray:
-    """Cut out every run of `shortest` or more samples of digital silence."""
-    floor = 10 ** (SILENCE_DB / 20)
-    kept, size, run = np.empty_like(samples), 0, 0
-    for x in samples:
-        run = run + 1 if abs(x) < floor else 0
+def _cut_runs(samples: np.ndarray, shortest: int, floor: float) -> np.ndarray:
+    """Cut out every run of `shortest` or more samples that are smaller than `floor`."""
+    kept = np.empty_like(samples)
+    n_kept = 0
+    run = 0
+    for sample in samples:
+        run = run + 1 if abs(sample) < floor else 0
         if run < shortest:
-            kept[size] = x
-            size += 1
-        elif run == shortest:
-            size -= shortest - 1
-    return kept[:size]
+            kept[n_kept] = sample
+            n_kept += 1
+        elif run == shortest:  # the start of this run has been kept, and is taken back
+            n_kept -= shortest - 1
+    return kept[:n_kept]

@@ -1,12 +1,23 @@
 """Voice activity from two Gaussians on log energy, as in section 3.5 of the TFPC paper."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import njit
 
-from voxspace.features.cepstra import SILENCE_DB, log_energy, mfcc
+from voxspace.features.cepstra import Analysis, analyse
 
 MIN_CONTRAST_DB = 6.0  # a clip that never rises this far above its quietest frames is steady noise
-MIN_LEVEL_DB = -80.0
+MIN_LEVEL_DB = -80.0  # nothing quieter is speech
+
+
+class Gate(NamedTuple):
+    """How long, in seconds, and how loud speech has to be. See `detect_speech`."""
+
+    min_speech: float
+    min_gap: float
+    min_contrast_db: float = MIN_CONTRAST_DB
+    min_level_db: float = MIN_LEVEL_DB
 
 
 def detect_speech(
@@ -30,38 +41,64 @@ def detect_speech(
     >>> detect_speech(level * np.random.default_rng(0).normal(size=12000), 8000)[[25, 75, 125]].tolist()
     [False, True, False]
     """
-    energy = log_energy(samples, rate, window=window, shift=shift)
-    return speech_mask(samples, rate, energy, round(min_speech / shift), round(min_gap / shift))
+    analysis = Analysis(rate, 1, window, shift)
+    _, energy = analyse(samples, analysis)
+    return speech_mask(samples, energy, analysis, Gate(min_speech, min_gap))
 
 
-def speech_mask(
-    samples: np.ndarray, rate: int, energy: np.ndarray, min_speech: int, min_gap: int
-) -> np.ndarray:
-    """`detect_speech` where the frames' energies are known, with durations in frames."""
-    speech = _loud_frames(energy, min_speech, min_gap)
-    return speech if speech.any() else np.full(len(energy), _is_trimmed_word(samples, rate, energy))
+def speech_mask(samples: np.ndarray, energy: np.ndarray, analysis: Analysis, gate: Gate) -> np.ndarray:
+    """`detect_speech` where `analysis` has already given the frames' energies."""
+    speech = _loud_frames(
+        energy,
+        round(gate.min_speech / analysis.shift),
+        round(gate.min_gap / analysis.shift),
+        float(analysis.silence_db),
+        float(gate.min_contrast_db),
+        float(gate.min_level_db),
+    )
+    if speech.any():
+        return speech
+    return np.full(len(energy), _is_trimmed_word(samples, energy, analysis, gate))
 
 
-def _is_trimmed_word(samples: np.ndarray, rate: int, energy: np.ndarray) -> bool:
+def _is_trimmed_word(samples: np.ndarray, energy: np.ndarray, analysis: Analysis, gate: Gate) -> bool:
     """A word cut to its vowels has no quiet frames, but its spectrum glides where that of noise only jitters."""
-    if not 0.1 * rate <= len(samples) <= rate or not len(energy):
+    rate = analysis.rate
+    as_long_as_a_word = 0.1 * rate <= len(samples) <= rate
+    if not as_long_as_a_word or not len(energy):
         return False
-    x = mfcc(samples, rate, n_ceps=6)
-    spread, jitter = x.var(axis=0).sum(), np.square(x[3:] - x[:-3]).mean(axis=0).sum() / 2
-    return bool(energy.max() > max(energy.min() + 3, MIN_LEVEL_DB) and spread > np.clip(2 * jitter, 10, 25))
+    if energy.max() <= max(energy.min() + 3, gate.min_level_db):
+        return False
+    coarse = Analysis(rate, 6, preemphasis=analysis.preemphasis, silence_db=analysis.silence_db)
+    (cepstra,), _ = analyse(samples, coarse)
+    spread = cepstra.var(axis=0).sum()
+    jitter = np.square(cepstra[3:] - cepstra[:-3]).mean(axis=0).sum() / 2
+    return bool(spread > np.clip(2 * jitter, 10, 25))
 
 
 @njit(nogil=True, cache=True)
-def _loud_frames(energy: np.ndarray, min_speech: int, min_gap: int) -> np.ndarray:
-    heard = energy[energy > SILENCE_DB + 1]
+def _loud_frames(
+    energy: np.ndarray,
+    min_speech: int,
+    min_gap: int,
+    silence_db: float,
+    min_contrast_db: float,
+    min_level_db: float,
+) -> np.ndarray:
+    """The frames above the threshold, smoothed. Durations are in frames."""
+    heard = energy[energy > silence_db + 1]
     if len(heard) == 0:
         return np.zeros(len(energy), np.bool_)
-    gate = max(np.sort(heard)[len(heard) // 20] + MIN_CONTRAST_DB, MIN_LEVEL_DB)
-    clear = _flip_short_runs(energy > gate, True, min_speech)
-    if not clear.any():
-        return clear
-    speech = _flip_short_runs(energy > threshold(two_gaussians(heard)), True, min_speech)
-    return _flip_short_runs(speech if speech.any() else clear, False, min_gap)
+    background = np.sort(heard)[len(heard) // 20]
+    audible = energy > max(background + min_contrast_db, min_level_db)
+    audible = _flip_short_runs(audible, True, min_speech)
+    if not audible.any():
+        return audible
+    speech = energy > threshold(two_gaussians(heard))
+    speech = _flip_short_runs(speech, True, min_speech)
+    if not speech.any():
+        speech = audible
+    return _flip_short_runs(speech, False, min_gap)
 
 
 @njit(nogil=True, cache=True)
@@ -71,26 +108,36 @@ def threshold(gaussians: np.ndarray) -> float:
     In a clip with few pauses the quiet Gaussian is broad, and would otherwise claim the softer syllables.
     """
     _, means, deviations = gaussians
-    return float(min((means[0] * deviations[1] + means[1] * deviations[0]) / deviations.sum(), means.mean()))
+    equally_far = (means[0] * deviations[1] + means[1] * deviations[0]) / deviations.sum()
+    return float(min(equally_far, means.mean()))
 
 
 @njit(nogil=True, cache=True)
 def two_gaussians(energy: np.ndarray) -> np.ndarray:
-    """Rows of weights, means and deviations, by 20 EM steps from a split at the mean."""
-    fit, middle = np.ones((3, 2)), energy.mean()
+    """Rows of weights, means and deviations, the quiet Gaussian first, by 20 EM steps from a split at the mean."""
+    fit = np.ones((3, 2))
+    weights, means, deviations = fit
+    middle = energy.mean()
     for step in range(20):
-        sums = np.full((3, 2), 1e-9)
-        prior = np.log(fit[0, 0] * fit[2, 1] / (fit[0, 1] * fit[2, 0]))
-        for e in energy:
-            odds = prior + ((e - fit[1, 1]) / fit[2, 1]) ** 2 / 2 - ((e - fit[1, 0]) / fit[2, 0]) ** 2 / 2
-            loud = 1 / (1 + np.exp(min(odds, 50))) if step else 1.0 * (e > middle)
+        moments = np.full((3, 2), 1e-9)
+        counts, sums, squares = moments
+        prior_odds = np.log(weights[0] * deviations[1] / (weights[1] * deviations[0]))
+        for level in energy:
+            if step == 0:
+                loud = 1.0 if level > middle else 0.0
+            else:
+                from_quiet = (level - means[0]) / deviations[0]
+                from_loud = (level - means[1]) / deviations[1]
+                log_odds_of_quiet = prior_odds + from_loud**2 / 2 - from_quiet**2 / 2
+                loud = 1 / (1 + np.exp(min(log_odds_of_quiet, 50)))
             for k, share in enumerate((1 - loud, loud)):
-                sums[0, k] += share
-                sums[1, k] += share * e
-                sums[2, k] += share * e * e
+                counts[k] += share
+                sums[k] += share * level
+                squares[k] += share * level * level
         for k in range(2):
-            fit[0, k], fit[1, k] = sums[0, k] / len(energy), sums[1, k] / sums[0, k]
-            fit[2, k] = np.sqrt(max(sums[2, k] / sums[0, k] - fit[1, k] ** 2, 0.25))
+            weights[k] = counts[k] / len(energy)
+            means[k] = sums[k] / counts[k]
+            deviations[k] = np.sqrt(max(squares[k] / counts[k] - means[k] ** 2, 0.25))
     return fit
 
 
@@ -100,7 +147,9 @@ def _flip_short_runs(mask: np.ndarray, value: bool, shortest: int) -> np.ndarray
     start = 0
     for end in range(1, len(mask) + 1):
         if end == len(mask) or mask[end] != mask[start]:
-            if mask[start] == value and end - start < shortest and (value or 0 < start < end < len(mask)):
+            short = mask[start] == value and end - start < shortest
+            inside = start > 0 and end < len(mask)
+            if short and (value or inside):
                 mask[start:end] = not value
             start = end
     return mask

@@ -1,7 +1,7 @@
 """From an utterance's features to one vector. Encoders are fitted without labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -31,7 +31,7 @@ class WarpedFront:
         return self.base.rate
 
     def __call__(self, samples: np.ndarray) -> Utterance:
-        versions = [replace(self.base, warp=warp)(samples) for warp in self.warps]
+        versions = self.base.at_warps(samples, self.warps)
         return versions[0]._replace(cepstra=np.stack([version.cepstra for version in versions], axis=1))
 
 

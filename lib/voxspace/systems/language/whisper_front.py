@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxspace.features import detect_speech
-from voxspace.features.frontend import without_silence
+from voxspace.features import FrontEnd
 from voxspace.systems.language.whisper import RATE, Whisper
+
+_DETECTOR = FrontEnd(RATE, n_ceps=1)
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,9 @@ class WhisperFront:
     whisper: Whisper
     depth: float = 1.0
     rate: int = RATE
+    detector: FrontEnd = _DETECTOR
 
     def __call__(self, samples: np.ndarray) -> np.ndarray | None:
-        samples = without_silence(np.ascontiguousarray(samples, np.float32), RATE // 40)
-        return self.whisper.pooled_states(samples, self.depth) if detect_speech(samples, RATE).any() else None
+        if not self.detector(samples).speech.any():
+            return None
+        return self.whisper.pooled_states(self.detector.without_silence(samples), self.depth)
