@@ -7,7 +7,7 @@ from pydantic import FiniteFloat, NonNegativeFloat, PositiveFloat, PositiveInt, 
 from voxspace.errors import InputError
 from voxspace.features import FrontEnd
 from voxspace.features.cepstra import check_analysis
-from voxspace.storage.archive import Schema
+from voxspace.storage.schema import Schema
 
 # Version 1 did not store these. They are its values, whatever the defaults of `FrontEnd` become.
 _V1_CONSTANTS = {
