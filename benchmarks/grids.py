@@ -10,9 +10,10 @@ from benchmarks.stages import COSTS, sequences
 from voxspace.corpus import load_corpus
 from voxspace.experiments.projections import Backend, ProjectionSweep
 from voxspace.features import Utterance
-from voxspace.models.tfpc_hmm import HMMSystem, LanguageHMM
+from voxspace.models.tfpc_hmm import HMMSystem, LanguageHMM, WithDeltas
 from voxspace.parallel import pmap
 from voxspace.protocols.splits import sized_split
+from voxspace.subspace import TFPC
 
 
 def lfda_grid(peer: dict[str, float]) -> tuple[float, float]:
@@ -50,11 +51,10 @@ def tfpc_grid(peer: dict[str, float]) -> tuple[float, float]:
         (0, True): [16, 20, 24],
         (4, True): [24, 36, 44, 50],
     }
-    systems = [
-        HMMSystem(q, n, 12 if q and not n else 24, vad)
-        for (q, vad), ns in counts.items()
-        for n in [None, *ns]
-    ]
+    systems = []
+    for (q, vad), ns in counts.items():
+        systems.append(HMMSystem(WithDeltas(q), n_ceps=12, vad=vad) if q else HMMSystem(vad=vad))
+        systems += [HMMSystem(TFPC(q, n), vad=vad) for n in ns]
 
     def cell(system: HMMSystem) -> float:
         model = LanguageHMM.train(system, clips[:80])
@@ -63,7 +63,7 @@ def tfpc_grid(peer: dict[str, float]) -> tuple[float, float]:
         return seconds * (0.8 if system.vad else 1)
 
     started = time.perf_counter()
-    theirs = sum(pmap(cell, [*systems, HMMSystem(4)]))
+    theirs = sum(pmap(cell, [*systems, HMMSystem(WithDeltas(4))]))
     return time.perf_counter() - started, theirs
 
 

@@ -26,9 +26,11 @@ def test_a_recording_of_one_hour(tmp_path):
 from voxspace.corpus import load_corpus, read_audio
 from voxspace.features import FrontEnd
 from voxspace.systems import LanguageIdentifier
+from voxspace.subspace import TFPC
+from voxspace.models import ErgodicHMM
 from voxspace.models.tfpc_hmm import HMMSystem, LanguageHMM
 utterance = FrontEnd(8000, 24)(read_audio(path := {str(tmp_path / "hour.wav")!r}, rate=8000)[0])
-assert LanguageHMM.train(HMMSystem(4, 44, max_iter=2), [utterance]).score([utterance])[0] > -1e3
+assert LanguageHMM.train(HMMSystem(TFPC(4, 44), ErgodicHMM(max_iter=2)), [utterance]).score([utterance])[0] > -1e3
 assert LanguageIdentifier().fit(load_corpus("demo-languages").select(range(120))).predict(path)[0]
 """
     assert peak_gigabytes(code) < 2

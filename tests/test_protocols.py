@@ -6,9 +6,11 @@ from scipy.stats import multivariate_normal
 
 from voxspace.corpus import load_corpus
 from voxspace.features import Utterance
+from voxspace.models import ErgodicHMM
 from voxspace.models.tfpc_hmm import HMMSystem, LanguageHMM
 from voxspace.protocols.splits import choose_splits
 from voxspace.protocols.trials import Trials
+from voxspace.subspace import TFPC
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -38,7 +40,7 @@ def test_the_discarded_term_makes_a_density_of_the_whole_frame():
     rng = np.random.default_rng(0)
     x = (rng.normal(size=(500, 4)) @ rng.normal(size=(4, 4))).astype(np.float32)
     utterances = [Utterance(x, np.zeros(500), np.ones(500, bool))]
-    system = HMMSystem(order=0, components=2, n_ceps=4, n_states=1, n_mixtures=1)
+    system = HMMSystem(TFPC(0, 2), ErgodicHMM(1, 1))
     expected = multivariate_normal(x.mean(axis=0), np.cov(x.T, bias=True)).logpdf(x).mean()
     model = LanguageHMM.train(replace(system, discarded=True), utterances)
     assert model.score(utterances)[0] == pytest.approx(expected, rel=1e-3)

@@ -1,107 +1,109 @@
 """Sweeps of HMM recognisers."""
 
-from collections.abc import Iterable
+import numbers
+from collections.abc import Mapping, Sequence
 from itertools import product
+from typing import NamedTuple, TypeVar
 
 import numpy as np
-from scipy.stats import entropy
 
 from voxspace.corpus import Corpus
 from voxspace.features import Utterance
-from voxspace.lazy import Lazy
-from voxspace.metrics import Estimate
+from voxspace.lazy import take
+from voxspace.limits import MAX_WIDTH
 from voxspace.metrics.estimates import Result, minus
 from voxspace.models.tfpc_hmm import HMMSystem, LanguageHMM
 from voxspace.parallel import pmap
 from voxspace.protocols.evaluation import EvaluationSet
 from voxspace.protocols.splits import Split
 from voxspace.storage.cache import cached
+from voxspace.subspace import TFPC
 
-Cell = tuple[HMMSystem, Lazy[Utterance], Lazy[Utterance]]
+Key = TypeVar("Key")
+Cell = tuple[HMMSystem, Sequence[Utterance], Sequence[Utterance]]
+
+
+class Outcome(NamedTuple):
+    """What a system made of the test items. If it could not be run, each field holds the reason.
+
+    Attributes
+    ----------
+    scores : (n_test_items, n_languages) array
+        Log-likelihoods a frame.
+    decisions : (n_test_items,) array
+        The likeliest languages.
+    rate : Estimate
+        The identification rate in percent, with each language weighted equally.
+    """
+
+    scores: np.ndarray | str
+    decisions: np.ndarray | str
+    rate: Result
+
+    def gain(self, other: "Outcome") -> Result:
+        """The paired difference of two rates."""
+        return minus(self.rate, other.rate)
+
+
+def as_utterance(frames: np.ndarray) -> Utterance:
+    """Precomputed frames in the place of cepstra. They have no energy, and all of them count."""
+    cepstra = frames.astype(np.result_type(frames.dtype, np.float32), copy=False)
+    return Utterance(cepstra, np.full(len(frames), np.nan), np.ones(len(frames), bool))
+
+
+class HMMSweep:
+    """Trains HMM systems on each split's training part, and pools their scores of the test parts."""
+
+    def __init__(
+        self, corpus: Corpus, splits: list[Split], utterances: Sequence[Utterance], seed: int = 0
+    ) -> None:
+        self.splits = splits
+        self.utterances = utterances
+        self.has_audio = corpus.content != "sequences"
+        self.labels = corpus.table["language"].to_numpy(str)
+        self.test = EvaluationSet(corpus, [split.test for split in splits], seed)
+
+    def run(self, systems: Mapping[Key, HMMSystem], label: str = "HMMs") -> dict[Key, Outcome]:
+        """Each system's outcome, under its key. The sweep remembers nothing: repeats come from the cache."""
+        reasons = {key: self._obstacle(system) for key, system in systems.items()}
+        possible = [key for key in systems if not reasons[key]]
+        cells = [
+            self._cell(systems[key], language, split)
+            for key, language, split in product(possible, self.test.languages, self.splits)
+        ]
+        flat = np.concatenate([[], *pmap(_scores, cells, label=label)])
+        blocks = flat.reshape(len(possible), len(self.test.languages), len(self.test.labels))
+        outcomes = {key: Outcome(reason, reason, reason) for key, reason in reasons.items()}
+        for key, block in zip(possible, blocks, strict=True):
+            outcomes[key] = self._outcome(block.T)
+        return outcomes
+
+    def _obstacle(self, system: HMMSystem) -> str:
+        """Why this corpus rules a system out, or nothing."""
+        if system.vad and not self.has_audio:
+            return "The VAD needs the energy of audio, and this corpus holds precomputed frames."
+        if type(system.filter) is not TFPC:
+            return ""
+        order = system.filter.order
+        components = system.filter.components
+        size = (2 * order + 1) * system.cepstra(self.utterances[0]).shape[1]
+        if size > MAX_WIDTH:
+            return f"Order {order} stacks {size} numbers here, and TFPC takes at most {MAX_WIDTH}."
+        if isinstance(components, numbers.Integral) and int(components) > size:
+            return f"Order {order} has only {size} components here."
+        return ""
+
+    def _cell(self, system: HMMSystem, language: str, split: Split) -> Cell:
+        training = split.train[self.labels[split.train] == language]
+        return system, take(self.utterances, training), take(self.utterances, split.test)
+
+    def _outcome(self, scores: np.ndarray) -> Outcome:
+        decisions = self.test.decide(scores)
+        error = self.test.error(decisions)
+        return Outcome(scores, decisions, error if isinstance(error, str) else 100 - error)
 
 
 @cached
 def _scores(cell: Cell) -> np.ndarray:
     system, training, tests = cell
     return LanguageHMM.train(system, training).score(tests)
-
-
-@cached
-def _state_statistics(cell: Cell) -> np.ndarray:
-    system, training, tests = cell
-    model, rows = LanguageHMM.train(system, training), []
-    decoder = model.hmm.to_hmmlearn()
-    for x in model.frames(tests):
-        states = decoder.predict(x)
-        visits = states[np.append(True, np.diff(states) != 0)]
-        pairs = np.bincount(visits[:-1] * system.n_states + visits[1:], minlength=1) + 1e-12
-        successor = entropy(pairs, base=2) - entropy(np.bincount(visits[:-1], minlength=1) + 1e-12, base=2)
-        rows.append((len(states) / len(visits), entropy(np.bincount(states), base=2), successor))
-    return np.reshape(rows, (-1, 3))
-
-
-class HMMSweep:
-    """Scores of HMM systems on the test parts of some splits. Each language's model is a cached cell."""
-
-    def __init__(
-        self, corpus: Corpus, splits: list[Split], utterances: Lazy[Utterance], seed: int = 0
-    ) -> None:
-        self.splits, self.utterances = splits, utterances
-        self.labels = corpus.table["language"].to_numpy(str)
-        self.test = EvaluationSet(corpus, [split.test for split in splits], seed)
-        self.scores: dict[HMMSystem, np.ndarray | str] = {}
-
-    def prepare(self, systems: Iterable[HMMSystem]) -> None:
-        """Fill `scores`: log-likelihoods a frame, of shape (n_test_items, n_languages)."""
-        wanted = [system for system in dict.fromkeys(systems) if system not in self.scores]
-        for system in wanted:
-            size = (2 * system.order + 1) * system.n_ceps
-            if isinstance(system.components, int) and system.components > size:
-                self.scores[system] = f"Order {system.order} has only {size} components here."
-        wanted = [system for system in wanted if system not in self.scores]
-        keys = list(product(wanted, self.test.languages, self.splits))
-        cells = [
-            (s, self._of(language, split.train), self.utterances.take(split.test))
-            for s, language, split in keys
-        ]
-        flat = np.concatenate([[], *pmap(_scores, cells, label="HMMs")])
-        blocks = flat.reshape(len(wanted), len(self.test.languages), len(self.test.labels))
-        self.scores.update(zip(wanted, blocks.swapaxes(1, 2), strict=True))
-
-    def decisions(self, system: HMMSystem) -> np.ndarray | str:
-        """The likeliest language of each test item."""
-        self.prepare([system])
-        scores = self.scores[system]
-        return scores if isinstance(scores, str) else self.test.decide(scores)
-
-    def rate(self, system: HMMSystem) -> Result:
-        """The identification rate in percent, with each language weighted equally."""
-        error = self.test.error(self.decisions(system))
-        return error if isinstance(error, str) else 100 - error
-
-    def gain(self, system: HMMSystem, other: HMMSystem) -> Result:
-        """The paired difference of two rates."""
-        return minus(self.rate(system), self.rate(other))
-
-    def model(self, system: HMMSystem, language: str) -> LanguageHMM:
-        """One language's model in the first split."""
-        return LanguageHMM.train(system, self._of(language, self.splits[0].train))
-
-    def state_statistics(self, system: HMMSystem) -> dict[str, list[Estimate]]:
-        """By language, three means over test items of Viterbi paths through that language's own model.
-
-        They are the frames a visit, the entropy of the states, and that of a state given the one before.
-        """
-        keys = list(product(self.splits, self.test.languages))
-        cells = [(system, self._of(name, split.train), self._of(name, split.test)) for split, name in keys]
-        values = np.empty((len(self.labels), 3))
-        for (split, name), rows in zip(keys, pmap(_state_statistics, cells, label="Viterbi"), strict=True):
-            values[split.test[self.labels[split.test] == name]] = rows
-        values, mean = values[np.concatenate([split.test for split in self.splits])], self.test.bootstrap.mean
-        members = {str(name): self.test.labels == name for name in self.test.languages}
-        return {
-            name: [mean(column * own) / mean(own) for column in values.T] for name, own in members.items()
-        }
-
-    def _of(self, language: str, rows: np.ndarray) -> Lazy[Utterance]:
-        return self.utterances.take(rows[self.labels[rows] == language])

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from voxspace.errors import InputError
 from voxspace.features import FrontEnd
-from voxspace.models.tfpc_hmm import HMMSystem
-from voxspace.subspace import LDA, LFDA, NDA
+from voxspace.models.tfpc_hmm import HMMSystem, WithDeltas
+from voxspace.subspace import LDA, LFDA, NDA, TFPC
 from voxspace.systems.language.classifiers import DualRidge, HMMClassifier, ProjectedSVM
 from voxspace.systems.language.encoders import (
     IVECTOR_FRONT,
@@ -19,7 +19,7 @@ from voxspace.systems.language.whisper import Whisper
 from voxspace.systems.language.whisper_front import WhisperFront
 
 _PROJECTIONS = {"lda": LDA, "nda": NDA, "lfda": LFDA}
-_HMMS = {"reference": HMMSystem(4, None, 12), "tfpc": HMMSystem(4, 44, 24)}
+_HMMS = {"reference": HMMSystem(WithDeltas(4), n_ceps=12), "tfpc": HMMSystem(TFPC(4, 44), n_ceps=24)}
 NAMES = ("classic", *_HMMS, *_PROJECTIONS, "whisper", "whisper-nda", "whisper-lfda")
 
 

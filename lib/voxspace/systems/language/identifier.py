@@ -15,7 +15,7 @@ from voxspace.features import FrontEnd
 from voxspace.lazy import chunks, take
 from voxspace.metrics import mean_class_error
 from voxspace.models import UBM, ErgodicHMM, IVectorExtractor
-from voxspace.models.tfpc_hmm import HMMSystem, LanguageHMM
+from voxspace.models.tfpc_hmm import HMMSystem, LanguageHMM, WithDeltas
 from voxspace.parallel import pmap
 from voxspace.protocols.extraction import extract, spoken
 from voxspace.protocols.splits import require_languages
@@ -37,6 +37,7 @@ _PARTS = (
     *(FrontEnd, WarpedFront, WhisperFront, Whisper),
     *(Supervectors, IVectors, WhisperStates, UBM, IVectorExtractor),
     *(DualRidge, ProjectedSVM, LDA, NDA, LFDA, HMMClassifier, HMMSystem, LanguageHMM, TFPC, ErgodicHMM),
+    WithDeltas,
 )
 
 
