@@ -3,6 +3,7 @@
 import difflib
 import os
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 import pandas as pd
@@ -115,7 +116,8 @@ def _read(name_or_path: str | os.PathLike[str], task: Task | None) -> tuple[str,
         names = [*BUNDLED, *OPEN]
         close = difflib.get_close_matches(str(name_or_path), names, 1)
         hint = f"Did you mean {close[0]}?" if close else f"The names are {', '.join(names)}."
-        raise InputError(f"no corpus, file or folder is called '{name_or_path}'. {hint}")
+        place = "" if str(path) == os.fspath(name_or_path) else f" (looked for {path})"
+        raise InputError(f"no corpus, file or folder is called '{name_or_path}'{place}. {hint}")
     return path.name, path, read_path(path, task)
 
 
@@ -139,8 +141,8 @@ def _assemble(name: str, listing: Listing, bad_items: list[str]) -> tuple[Corpus
         content, items = "vectors", listing.vectors if good.all() else listing.vectors[good]
         table["source"] = pd.factorize(pd.Series([hash(row.tobytes()) for row in items]))[0]
     elif listing.sequences is not None:
-        content, items = "sequences", listing.sequences
-        table["source"] = table["id"]
+        content, items = "sequences", list(compress(listing.sequences, good))
+        table["source"] = pd.factorize(pd.Series([hash(x.tobytes()) for x in items]))[0]
     else:
         content, items = "audio", make_clips(table)
         table["source"] = table["content"] + table["channel"].map(str).astype(str)

@@ -57,7 +57,8 @@ def open_stream(path: Path) -> Iterator[Stream]:
                 stream = replace(stream, frames=header.sample_count)
             yield stream
     except FileNotFoundError:
-        raise InputError("no such file") from None
+        place = "" if path.is_absolute() else f" (looked for {path.absolute()})"
+        raise InputError(f"no such file{place}") from None
     except OSError as error:
         raise InputError(f"cannot be read ({error.strerror})") from None
     except soundfile.LibsndfileError as error:

@@ -1,23 +1,19 @@
-"""Labelled vectors in a table, an ``.npz`` file, or the NIST i-vector challenge's file."""
+"""Labelled vectors, and tables of them."""
 
 import re
-import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from voxspace.corpus.listing import Listing, some
-from voxspace.corpus.readers.delimited import COLUMNS, Sheet, column_name
+from voxspace.corpus.readers.delimited import COLUMNS, Sheet
 from voxspace.corpus.readers.manifest import read_times
-from voxspace.corpus.readers.text import numbered_lines
 from voxspace.errors import InputError
-from voxspace.limits import MAX_BYTES, MAX_WIDTH
+from voxspace.limits import MAX_WIDTH
 
-_LABELS = ("id", "language", "speaker", "phrase", "split", "duration")
+VECTOR_LABELS = ("id", "language", "speaker", "phrase", "split", "duration")
 
 
 def numbers(cells: Sequence[str] | Sequence[bytes]) -> np.ndarray:
@@ -33,25 +29,36 @@ def with_vectors(layout: str, typed: pd.DataFrame, vectors: Sequence[np.ndarray]
     if not len(vectors):
         return Listing(layout, typed.drop(columns="duration", errors="ignore"))
     sizes = np.array([len(vector) for vector in vectors])
-    width = int(np.bincount(sizes).argmax())
-    if not 1 <= width <= MAX_WIDTH:
-        where = typed["where"].iloc[int(np.argmax(sizes == width))]
-        raise InputError(f"{where}: an embedding has from 1 to {MAX_WIDTH} values, not {width}")
+    listing, width = with_width(layout, typed, sizes, "an embedding")
     if (sizes != width).any():
         vectors = [vector if len(vector) == width else np.zeros(width) for vector in vectors]
+    with np.errstate(invalid="ignore"):  # a signalling NaN is rejected with the others
+        listing.vectors = np.asarray(vectors, float)
+    return listing
+
+
+def with_width(layout: str, typed: pd.DataFrame, sizes: np.ndarray, unit: str) -> tuple[Listing, int]:
+    """List items of `sizes` values each, rejecting those unlike the commonest size, which is returned too."""
+    values, counts = np.unique(sizes, return_counts=True)
+    width = int(values[counts.argmax()])
+    if not 1 <= width <= MAX_WIDTH:
+        where = typed["where"].iloc[int(np.argmax(sizes == width))]
+        raise InputError(f"{where}: {unit} has from 1 to {MAX_WIDTH} values, not {width}")
     table = typed.drop(columns="duration", errors="ignore")
     if "id" not in table:
         table["id"] = [f"item-{number}" for number in range(1, len(table) + 1)]
-    listing = Listing(layout, table, np.asarray(vectors, float))
+    listing = Listing(layout, table)
     lengths = pd.Series(sizes).astype(str)
-    listing.reject(sizes != width, "unequal lengths: it has " + lengths + f" values, but most have {width}")
+    listing.reject(
+        sizes != width, f"unequal lengths: {unit} has " + lengths + f" values, but most have {width}"
+    )
     read_times(listing, typed, "duration")
-    return listing
+    return listing, width
 
 
 def read_embedding_table(sheet: Sheet) -> Listing:
     """Read vectors from numbered columns, from one column of lists, or from all the other columns."""
-    labels = {name: i for i, name in enumerate(sheet.header) if name in _LABELS}
+    labels = {name: i for i, name in enumerate(sheet.header) if name in VECTOR_LABELS}
     if "id" not in labels and "path" in sheet.header:
         labels["id"] = sheet.header.index("path")
     columns = feature_columns(sheet.header)
@@ -80,50 +87,3 @@ def feature_columns(header: list[str]) -> list[int]:
         if count > 1:
             return [i for i in stems if stems[i] == stem]
     return [header.index("vector")] if "vector" in header else list(others)
-
-
-def read_npz(path: Path) -> Listing:
-    """Read one 2-D array of vectors, and 1-D arrays named like a manifest's columns."""
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            if sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()) > MAX_BYTES:
-                raise ValueError(f"it unpacks to more than the limit of {MAX_BYTES >> 30} GB")
-            arrays = {
-                {"y": "language", "ids": "id"}.get(k, column_name(k)): np.asarray(archive[k]) for k in archive
-            }
-    except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
-        advice = "; save labels with np.array(labels, dtype=str)" if "pickle" in str(error) else ""
-        raise InputError(f"{path}: cannot be read as an .npz file ({error}){advice}") from None
-    matrices = [
-        name for name, a in arrays.items() if a.ndim == 2 and a.dtype.kind in "fiu" and name not in _LABELS
-    ]
-    if "vector" not in matrices and len(matrices) != 1:
-        raise InputError(f"{path}: it needs one 2-D array of numbers, or one called vectors")
-    vectors = arrays["vector" if "vector" in matrices else matrices[0]]
-    typed = pd.DataFrame({"where": [f"{path}, row {row}" for row in range(len(vectors))]})
-    for name in set(_LABELS) & set(arrays):
-        column = arrays[name].ravel()
-        if len(column) != len(vectors):
-            raise InputError(f"{path}: {len(vectors)} vectors, but {len(column)} values of {name}")
-        typed[name] = (
-            np.char.decode(column, errors="replace") if column.dtype.kind == "S" else column.astype(str)
-        )
-    return with_vectors("embeddings", typed, vectors)
-
-
-def read_nist(path: Path) -> Listing:
-    """Read id, duration, language and the numbers by position, whatever the header calls them."""
-    rows: list[tuple[str, ...]] = []
-    vectors, headed = [], False
-    for where, line in numbered_lines(path):
-        delimiter = next((mark for mark in "\t;" if mark in line), ",")
-        cells = [cell.strip() for cell in line.replace('"', "").split(delimiter, 3)] + [""] * 3
-        if not rows and not headed and np.isnan(numbers([cells[1].replace(",", ".")])).all():
-            headed = cells[0].lower() == "ivectorid" or len(cells[3]) > 400  # else a title
-        elif cells[2] != "out_of_set":
-            rows.append((where, cells[0], cells[1], cells[2].strip("-")))
-            vectors.append(numbers(cells[3].replace(delimiter, " ").replace(",", ".").split()))
-    typed = pd.DataFrame(rows, columns=["where", "id", "duration", "language"], dtype=str)
-    listing = with_vectors("nist", typed, vectors)
-    listing.origin, listing.credit = "original", "NIST 2015 Language Recognition i-Vector Challenge."
-    return listing

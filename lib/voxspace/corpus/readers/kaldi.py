@@ -1,4 +1,4 @@
-"""Kaldi data directories, of audio or of vectors."""
+"""Kaldi data directories, of audio, vectors or frames."""
 
 import os
 import re
@@ -10,12 +10,18 @@ import numpy as np
 import pandas as pd
 
 from voxspace.corpus.listing import Listing
-from voxspace.corpus.readers.ark import mapped, read_ark, read_vector
+from voxspace.corpus.readers.ark import mapped, read_ark, read_array
 from voxspace.corpus.readers.embeddings import with_vectors
+from voxspace.corpus.readers.frames import with_frames
 from voxspace.corpus.readers.manifest import read_times
 from voxspace.corpus.readers.pipes import parse_entry
 from voxspace.corpus.readers.text import numbered_lines
 from voxspace.errors import InputError
+
+# Where an array lies, and perhaps which of its rows are meant, both ends included.
+_PLACE = re.compile(
+    r"(?P<archive>.+):(?P<offset>[0-9]{1,15})(\[(?P<first>[0-9]{1,9}):(?P<last>[0-9]{1,9})\])?"
+)
 
 
 def read_kaldi_audio(folder: Path) -> Listing:
@@ -39,7 +45,7 @@ def read_kaldi_audio(folder: Path) -> Listing:
                 {"id": key, "where": where, **found, **span} | ({} if "fault" in found else {"where": where})
             )
             rows[-1]["recording"] = recording
-    typed = _labelled(pd.DataFrame(rows, columns=None if rows else ["id", "path"]), folder, problems)
+    typed = with_kaldi_labels(pd.DataFrame(rows, columns=None if rows else ["id", "path"]), folder, problems)
     listing = Listing(
         "kaldi", typed.drop(columns=["start", "end", "duration"], errors="ignore"), problems=problems
     )
@@ -48,8 +54,8 @@ def read_kaldi_audio(folder: Path) -> Listing:
     return listing
 
 
-def read_kaldi_vectors(files: list[Path]) -> Listing:
-    """List the vectors of ``.scp`` or ``.ark`` files, labelled by the tables beside them."""
+def read_kaldi_arrays(files: list[Path]) -> Listing:
+    """List the vectors or frames of ``.scp`` or ``.ark`` files, labelled by the tables beside them."""
     problems: list[str] = []
     entries: list[tuple[str, str, np.ndarray]] = []
     for path in files:
@@ -59,7 +65,12 @@ def read_kaldi_vectors(files: list[Path]) -> Listing:
             with mapped(path) as data:
                 entries += [(f"{path}, key {key}", key, vector) for key, vector in read_ark(data)]
     typed = pd.DataFrame([entry[:2] for entry in entries], columns=["where", "id"], dtype=str)
-    listing = with_vectors("kaldi", _labelled(typed, files[0].parent, problems), [e[2] for e in entries])
+    typed = with_kaldi_labels(typed, files[0].parent, problems)
+    arrays = [array for _, _, array in entries]
+    if any(array.ndim == 2 and len(array) > 1 for array in arrays):
+        listing = with_frames("kaldi", typed, arrays)
+    else:  # some tools write an embedding as a matrix of one row
+        listing = with_vectors("kaldi", typed, [array.ravel() for array in arrays])
     listing.problems += problems
     return listing
 
@@ -70,9 +81,12 @@ def _read_script(path: Path, problems: list[str]) -> list[tuple[str, str, np.nda
         opened = cache(lambda name: stack.enter_context(mapped(Path(_locate(name, path.parent)))))
         for key, (where, entry) in _mapping(path, problems).items():
             try:
-                if not (match := re.fullmatch(r"(.+):([0-9]{1,15})", entry)):
+                if not (match := _PLACE.fullmatch(entry)):
                     raise InputError("expected archive:offset; commands are never run")
-                entries.append((where, key, read_vector(opened(match[1]), int(match[2]))[0]))
+                array, _ = read_array(opened(match["archive"]), int(match["offset"]))
+                if match["first"]:
+                    array = array[int(match["first"]) : int(match["last"]) + 1]
+                entries.append((where, key, array))
             except InputError as error:
                 problems.append(f"{where}: {error}")
     return entries
@@ -88,7 +102,8 @@ def _mapping(path: Path, problems: list[str]) -> dict[str, tuple[str, str]]:
     return found
 
 
-def _labelled(table: pd.DataFrame, folder: Path, problems: list[str]) -> pd.DataFrame:
+def with_kaldi_labels(table: pd.DataFrame, folder: Path, problems: list[str]) -> pd.DataFrame:
+    """Add what ``utt2spk`` and the other tables of a folder say of each id."""
     files = {"speaker": "utt2spk", "language": "utt2lang", "duration": "utt2dur"}
     if not (folder / "utt2lang").is_file():
         files["phrase"] = "text"

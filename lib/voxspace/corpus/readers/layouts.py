@@ -3,17 +3,18 @@
 from pathlib import Path
 
 from voxspace.corpus.listing import Listing, Task, some
+from voxspace.corpus.readers.common_voice import read_common_voice
 from voxspace.corpus.readers.delimited import read_sheet
 from voxspace.corpus.readers.embeddings import (
     feature_columns,
     numbers,
     read_embedding_table,
-    read_nist,
-    read_npz,
 )
 from voxspace.corpus.readers.folders import find_audio, is_hidden, read_folders
-from voxspace.corpus.readers.kaldi import read_kaldi_audio, read_kaldi_vectors
-from voxspace.corpus.readers.manifest import read_common_voice, read_manifest
+from voxspace.corpus.readers.kaldi import read_kaldi_arrays, read_kaldi_audio
+from voxspace.corpus.readers.manifest import read_manifest
+from voxspace.corpus.readers.nist import read_nist
+from voxspace.corpus.readers.npz import read_npz
 from voxspace.corpus.readers.ogi import read_ogi
 from voxspace.corpus.readers.open_corpora import recognise
 from voxspace.errors import InputError
@@ -31,7 +32,7 @@ def _read_file(path: Path) -> Listing:
     if name == "wav.scp":
         return read_kaldi_audio(path.parent)
     if name.endswith((".scp", ".ark")):
-        return read_kaldi_vectors([path])
+        return read_kaldi_arrays([path])
     if name.endswith(".npz"):
         return read_npz(path)
     if name.startswith("ivec15_lre"):
@@ -60,14 +61,17 @@ def _read_folder(root: Path, task: Task | None) -> Listing:
         return _read_file(path)
     if tables := matching("validated.tsv", "*/validated.tsv", "*/*/validated.tsv"):
         return read_common_voice(tables)
-    for pattern in ("[ix]vector.scp", "*.scp", "*.ark"):
+    patterns = ["[ix]vector.scp"] if matching("feats.scp") else ["[ix]vector.scp", "*.scp", "*.ark"]
+    for pattern in patterns:
         if vectors := [path for path in matching(pattern) if not path.name.startswith(_NOT_VECTORS)]:
-            return read_kaldi_vectors(vectors)
+            return read_kaldi_arrays(vectors)
     files = find_audio(root)
     if known := recognise(root, files):
         return known
     if len(files):
         return read_ogi(files) or read_folders(files, root, task)
+    for path in matching("feats.scp", "feats.ark"):
+        return read_kaldi_arrays([path])
     tables = matching("*.[ct]sv", "*.npz")
     if len(tables) != 1:
         advice = (

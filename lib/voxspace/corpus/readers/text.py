@@ -13,7 +13,7 @@ def read_text(path: Path) -> str:
     try:
         match = charset_normalizer.from_path(path).best()
     except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror})") from None
+        raise InputError(f"{path.absolute()}: cannot be read ({error.strerror})") from None
     if match is None:
         raise InputError(f"{path}: not a text file")
     return str(match).replace("\r\n", "\n").replace("\r", "\n")

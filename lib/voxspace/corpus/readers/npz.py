@@ -1,0 +1,113 @@
+"""Embeddings or frames in an ``.npz`` file, beside 1-D arrays named like a manifest's columns."""
+
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from voxspace.corpus.listing import Listing, some
+from voxspace.corpus.readers.delimited import column_name
+from voxspace.corpus.readers.embeddings import VECTOR_LABELS, with_vectors
+from voxspace.corpus.readers.frames import with_frames
+from voxspace.corpus.readers.kaldi import with_kaldi_labels
+from voxspace.errors import InputError
+from voxspace.limits import MAX_BYTES
+
+Arrays = dict[str, np.ndarray]
+_ALIASES = {"y": "language", "ids": "id", "phrases": "phrase", "length": "lengths", "n_frames": "lengths"}
+
+
+def read_npz(path: Path) -> Listing:
+    """Read one matrix of vectors, all frames with their ``lengths``, or one matrix of frames for each item."""
+    labels: Arrays = {}
+    data: Arrays = {}
+    for key, array in _arrays(path).items():
+        name = _ALIASES.get(key, column_name(key))
+        if name in (*VECTOR_LABELS, "lengths") and (array.ndim < 2 or 1 in array.shape):
+            labels[name] = array.ravel()
+        elif array.ndim > 1 and array.dtype.kind in "fiu":
+            data[key] = array
+    lengths = labels.pop("lengths", None)
+    named = [key for key in data if key == "frames" or column_name(key) == "vector"]
+    if len(named) != 1 and len(data) > 1:
+        return _array_an_item(path, data, labels)
+    if not data:
+        raise InputError(f"{path}: it needs a 2-D array of numbers, called vectors or frames")
+    key = next(iter(named or data))
+    array = data[key]
+    has_row_an_item = key != "frames" and all(len(column) == len(array) for column in labels.values())
+    if array.ndim == 2 and key != "frames" and (lengths is None or has_row_an_item):
+        return with_vectors("embeddings", _table(path, len(array), "vectors", labels), array)
+    sequences = _cut(path, array, lengths)
+    return with_frames("frames", _table(path, len(sequences), "sequences", labels), sequences)
+
+
+def _arrays(path: Path) -> Arrays:
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            if sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()) > MAX_BYTES:
+                raise ValueError(f"it unpacks to more than the limit of {MAX_BYTES >> 30} GB")
+            return {key: np.asarray(archive[key]) for key in archive}
+    except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+        advice = ""
+        if "pickle" in str(error):
+            advice = (
+                "; save labels with np.array(labels, dtype=str), and sequences of frames as "
+                "frames=np.concatenate(sequences), lengths=[len(x) for x in sequences]"
+            )
+        raise InputError(f"{path}: cannot be read as an .npz file ({error}){advice}") from None
+
+
+def _cut(path: Path, frames: np.ndarray, lengths: np.ndarray | None) -> list[np.ndarray]:
+    """Sequences from frames laid end to end, or from an (n_items, n_frames, n_features) array."""
+    if frames.ndim > 3 or frames.size == 0:
+        raise InputError(f"{path}: an array of shape {frames.shape} holds neither vectors nor frames")
+    if lengths is None:
+        padded = frames.ndim == 3 and (frames[:, -1] == frames[:, -1, :1]).all(axis=1).any()
+        if frames.ndim == 2 or padded:
+            raise InputError(f"{path}: add an array called lengths, with the number of frames of each item")
+        return list(frames)
+    if lengths.dtype.kind not in "iu" or not len(lengths) or lengths.min() < 0:
+        raise InputError(f"{path}: lengths must be whole numbers of frames")
+    if frames.ndim == 2 and lengths.sum() == len(frames):
+        return np.split(frames, np.cumsum(lengths)[:-1])
+    if frames.ndim == 3 and len(lengths) == len(frames) and lengths.max() <= frames.shape[1]:
+        return [x[:length] for x, length in zip(frames, lengths, strict=True)]
+    raise InputError(
+        f"{path}: {len(lengths):,} lengths that sum to {lengths.sum():,} do not fit frames of shape {frames.shape}"
+    )
+
+
+def _array_an_item(path: Path, data: Arrays, labels: Arrays) -> Listing:
+    """Labels follow the ``id`` array if that names the matrices, and else their order in the file."""
+    if any(array.ndim != 2 for array in data.values()):
+        raise InputError(f"{path}: it has several arrays of numbers; call the one to use vectors or frames")
+    table = _table(path, len(data), "arrays of frames", labels)
+    keys = list(data)
+    if "id" in table and set(table["id"]) == set(keys):
+        keys = list(table["id"])
+    elif "id" in table and set(table["id"]) & set(keys):
+        raise InputError(
+            f"{path}: the ids and the arrays differ in {some(sorted(set(table['id']) ^ set(keys)))}"
+        )
+    elif "id" not in table:
+        table["id"] = keys
+    table["where"] = [f"{path}, array {key}" for key in keys]
+    problems: list[str] = []
+    if not set(labels) - {"id"}:
+        table = with_kaldi_labels(table, path.parent, problems)
+    listing = with_frames("frames", table, [data[key] for key in keys])
+    listing.problems += problems
+    return listing
+
+
+def _table(path: Path, n_items: int, what: str, labels: Arrays) -> pd.DataFrame:
+    table = pd.DataFrame({"where": [f"{path}, row {row}" for row in range(n_items)]})
+    for name, column in labels.items():
+        if len(column) != n_items:
+            raise InputError(f"{path}: {n_items} {what}, but {len(column)} values of {name}")
+        is_bytes = column.dtype.kind == "S"
+        table[name] = np.char.decode(column, errors="replace") if is_bytes else column.astype(str)
+    return table
