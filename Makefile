@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install reports figures lab bench lint test
+.PHONY: install reports figures lab bench lint test test-all
 
 install: .venv/installed
 
@@ -31,4 +31,7 @@ lint: install
 	$(BIN)/lint-imports
 
 test: lint
-	$(BIN)/pytest --numprocesses 2
+	$(BIN)/pytest --numprocesses 2 -m "not slow"
+
+test-all: lint
+	$(BIN)/pytest --numprocesses 2 --dist worksteal

@@ -26,6 +26,7 @@ dependencies:
   - papermill
   - platformdirs
   - pooch
+  - pydantic>=2.7
   - pyyaml
   - scikit-learn>=1.6
   - scipy

@@ -1,4 +1,3 @@
-import os
 import subprocess
 import sys
 import tomllib
@@ -18,7 +17,7 @@ def test_the_conda_environment_lists_every_dependency():
     assert {*from_conda, *listed[-1]["pip"]} - {"python>=3.11", "pip", "--editable ."} == set(wanted)
 
 
-@pytest.mark.skipif("VOXSPACE_TEST_ALL" not in os.environ, reason="installs the newest dependencies")
+@pytest.mark.slow
 def test_the_wheel_works_read_only_outside_the_checkout(tmp_path):
     def run(*command):
         subprocess.run(command, cwd=tmp_path, check=True)

@@ -14,15 +14,15 @@ from sklearn.utils.validation import check_is_fitted
 from voxspace.errors import InputError
 from voxspace.features import FrontEnd
 from voxspace.features.phrases import Trimmed, phrase_rate
-from voxspace.functional import BasisSmoother, FunctionalPCA
 from voxspace.lazy import chunks
 from voxspace.parallel import pmap
 from voxspace.protocols.extraction import extract
 from voxspace.storage.archive import read_archive, write_archive
 from voxspace.storage.digest import digest
 from voxspace.systems.recordings import Audio, listed, samples_of
-from voxspace.systems.speaker.fusion import Calibration, Fusion
-from voxspace.systems.speaker.scorers import Cohort, FrameComparer, Phrase, PhraseComparer
+from voxspace.systems.saved_front import SavedFront
+from voxspace.systems.speaker import saved
+from voxspace.systems.speaker.fusion import Fusion
 
 if TYPE_CHECKING:
     from voxspace.corpus import Corpus
@@ -41,12 +41,16 @@ class Voice:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write an ``.npz`` file with no pickle. It is biometric data."""
-        write_archive(path, "voice", self)
+        takes = {int(rate): saved.SavedSequences.of(found) for rate, found in self.sequences.items()}
+        write_archive(path, "voice", saved.SavedVoice(model=self.model, phrase=self.phrase, takes=takes))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read what `save` wrote."""
-        return read_archive(path, "voice", [cls])
+        state = read_archive(path, "voice", saved.SavedVoice, saved.voice_from_v1)
+        return cls(
+            state.model, state.phrase, {str(rate): takes.build() for rate, takes in state.takes.items()}
+        )
 
 
 @dataclass
@@ -134,7 +138,13 @@ class SpeakerVerifier(BaseEstimator):
     def verify(self, voice: Voice, audio: Audio | Sequence[Audio]) -> tuple[np.ndarray, np.ndarray]:
         """Each recording's natural-log likelihood ratio and whether it is accepted; NaN and False for silence."""
         check_is_fitted(self)
-        if voice.model != self.identity_:
+        widths = {str(band.front.rate): len(band.fusion.comparer_.frames_.mean_) for band in self.bands_}
+        fits = all(widths.get(rate) == takes[0].shape[1] for rate, takes in voice.sequences.items())
+        if (
+            voice.model != self.identity_
+            or not fits
+            or str(self.bands_[-1].front.rate) not in voice.sequences
+        ):
             raise InputError("This voice was enrolled with another model. Enrol it again with this one.")
         batches = pmap(partial(self._verify, voice), chunks(listed(audio), 32), local=True)
         llrs, accepted = np.concatenate([np.empty((2, 0)), *batches], axis=1)
@@ -143,15 +153,32 @@ class SpeakerVerifier(BaseEstimator):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write an ``.npz`` file with no pickle. It holds features of some training utterances."""
         check_is_fitted(self)
-        write_archive(path, "speaker model", self)
+        bands = [
+            saved.SavedBand.of(SavedFront.of(band.front), band.trim.margin, band.trim.order, band.fusion)
+            for band in self.bands_
+        ]
+        state = saved.SavedVerifier(
+            false_accept=self.false_accept,
+            skip_bad=self.skip_bad,
+            identity=self.identity_,
+            notes=self.notes_,
+            bands=bands,
+        )
+        write_archive(path, "speaker model", state)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read what `save` wrote."""
-        comparers = (PhraseComparer, FrameComparer, Phrase, Cohort, FunctionalPCA, BasisSmoother)
-        return read_archive(
-            path, "speaker model", (cls, Band, FrontEnd, Trimmed, Fusion, Calibration, *comparers)
-        )
+        state = read_archive(path, "speaker model", saved.SavedVerifier, saved.verifier_from_v1)
+        verifier = cls(state.false_accept, state.skip_bad)
+        verifier.bands_ = [
+            Band(band.front.build(), Trimmed(band.margin, band.delta_order), band.fusion(state.false_accept))
+            for band in state.bands
+        ]
+        verifier.phrases_ = [phrase.name for phrase in state.bands[-1].phrases]
+        verifier.notes_ = list(state.notes)
+        verifier.identity_ = state.identity
+        return verifier
 
     def _bands(self, rate: int) -> list[Band]:
         """Those that audio of this rate fills, the widest first."""
