@@ -1,5 +1,10 @@
+from itertools import product
+
 import numpy as np
 import pytest
+from hmmlearn.hmm import GMMHMM, CategoricalHMM, GaussianHMM
+from scipy.special import logsumexp
+from scipy.stats import norm
 from sklearn.mixture import GaussianMixture
 
 from voxspace.errors import InputError
@@ -19,6 +24,72 @@ def test_hmm_likelihoods_match_hmmlearn_even_on_outliers():
     tests.append(tests[1][:1])
     peer = model.to_hmmlearn()
     np.testing.assert_allclose(model.score_samples(tests), [peer.score(x) for x in tests], rtol=1e-5)
+
+
+@pytest.mark.parametrize("covariance", ["diag", "spherical"])
+@pytest.mark.parametrize("kind", [GaussianHMM, GMMHMM])
+@pytest.mark.parametrize("smoothed", [False, True])
+def test_a_model_from_hmmlearn_scores_as_it_did(kind, covariance, smoothed):
+    data, tests = speech_like(), speech_like(seed=1)
+    options = {"n_mix": 2} if kind is GMMHMM else {}
+    peer = kind(3, covariance_type=covariance, n_iter=3, random_state=0, **options)
+    peer.fit(np.concatenate(data), [len(x) for x in data])
+    if smoothed:
+        peer.startprob_ = 0.97 * peer.startprob_ + 0.01
+        peer.transmat_ = 0.97 * peer.transmat_ + 0.01
+    tests[0][7] += 300
+    expected = [peer.score(x) for x in tests]
+    model = ErgodicHMM.from_hmmlearn(peer)
+    peer.means_ += 1  # the copy shares nothing
+    np.testing.assert_allclose(model.score_samples(tests), expected, rtol=1e-5)
+    assert model._suits_fast_recursion() or not smoothed
+
+
+def three_states(start, transitions, means, variance):
+    peer = GaussianHMM(3)
+    peer.startprob_, peer.transmat_ = np.array(start), np.array(transitions)
+    peer.means_, peer.covars_ = np.c_[means], np.full((3, 1), variance)
+    return peer
+
+
+@pytest.mark.parametrize("leak", [0, 1e-60, 1e-30, 1e-7])
+def test_forbidden_transitions_stay_forbidden(leak):
+    start = np.array([1 - 2 * leak, leak, leak])
+    transitions = np.array([[0.5, 0.5 - leak, leak], [leak, 0.5, 0.5 - leak], [leak, leak, 1 - 2 * leak]])
+    means = np.array([0.0, 15, 30])
+    x = np.array([30.0, 30, 15, 0, 0])  # the wrong way through a left-to-right model
+    paths = np.array(list(product(range(3), repeat=len(x))))
+    with np.errstate(divide="ignore"):
+        priors = np.log(start[paths[:, 0]]) + np.log(transitions[paths[:, :-1], paths[:, 1:]]).sum(axis=1)
+    expected = logsumexp(priors + norm.logpdf(x, means[paths]).sum(axis=1))
+    model = ErgodicHMM.from_hmmlearn(three_states(start, transitions, means, 1.0))
+    assert model.score_samples([x[:, None]])[0] == pytest.approx(expected, rel=1e-5)
+    for bad in (np.full((3, 1), np.nan), np.ones((3, 2))):
+        with pytest.raises(InputError):
+            model.score_samples([bad])
+
+
+def test_narrow_gaussians_far_apart_keep_their_digits():
+    peer = three_states(np.ones(3) / 3, np.ones((3, 3)) / 3, [-1000.0, 0, 1000], 0.01)
+    x = np.c_[[1000.1, -999.9, 1000.05]]
+    assert ErgodicHMM.from_hmmlearn(peer).score_samples([x])[0] == pytest.approx(peer.score(x))
+
+
+@pytest.mark.parametrize(
+    ("peer", "message"),
+    [
+        (GaussianHMM(2, "full"), "not full"),
+        (GMMHMM(2, covariance_type="tied"), "not tied"),
+        (CategoricalHMM(2), "not from a CategoricalHMM"),
+        (GaussianHMM(2), "not fitted"),
+        (GMMHMM(2), "not fitted"),
+        (three_states(np.ones(3), np.eye(3), [0.0, 1, 2], 1.0), "must sum to 1"),
+        (three_states(np.ones(3) / 3, np.eye(3), [0.0, 1, np.nan], 1.0), "finite means"),
+    ],
+)
+def test_other_hmmlearn_models_are_refused(peer, message):
+    with pytest.raises(InputError, match=message):
+        ErgodicHMM.from_hmmlearn(peer)
 
 
 def test_one_baum_welch_step_matches_hmmlearn():

@@ -12,6 +12,10 @@ from voxspace.errors import InputError
 from voxspace.models import gaussians
 from voxspace.models.frames import Block, Frames, blocks, over_chunks
 from voxspace.models.recursions import PAD, backward, forward
+from voxspace.sequences import checked
+
+#: Past this squared distance of a Gaussian from the centre, in its own deviations, float32 loses digits.
+_MAX_SPREAD = 1e3
 
 
 class ErgodicHMM(BaseEstimator):
@@ -47,6 +51,8 @@ class ErgodicHMM(BaseEstimator):
     True
     """
 
+    _needs_float64 = False
+
     def __init__(
         self,
         n_states: int = 24,
@@ -70,6 +76,7 @@ class ErgodicHMM(BaseEstimator):
         frames, rng = Frames(sequences), np.random.default_rng(self.random_state)
         floor = self.variance_floor * frames.variance
         means, variances = gaussians.initial_gaussians(frames, self.n_states, floor, rng)
+        self._needs_float64 = False
         self.centre_ = frames.mean
         self.variances_ = np.repeat(variances[:, None], self.n_mixtures, axis=1)
         nudges = rng.normal(size=self.variances_.shape) * np.sqrt(self.variances_) / 3
@@ -85,7 +92,30 @@ class ErgodicHMM(BaseEstimator):
     def score_samples(self, sequences: Sequence[np.ndarray]) -> np.ndarray:
         """The log-likelihood of each sequence."""
         check_is_fitted(self)
-        return np.concatenate([[], *over_chunks(partial(_score, self._packed(), self.centre_), sequences)])
+        if self._suits_fast_recursion():
+            score = partial(_score, self._packed(), self.centre_)
+        else:
+            score = partial(_score_in_logarithms, self.to_hmmlearn())
+        return np.concatenate([[], *over_chunks(score, sequences)])
+
+    @classmethod
+    def from_hmmlearn(cls, model: Any) -> Self:
+        """A copy of a fitted ``GMMHMM`` or ``GaussianHMM`` with diagonal or spherical covariances.
+
+        Probabilities of zero stay zero. Such a model, or one with very narrow Gaussians, is scored at
+        hmmlearn's speed, since the fast recursion would be wrong for it. `fit` starts afresh.
+        """
+        weights, means, variances = _emissions(model)
+        hmm = cls(*weights.shape)
+        hmm.startprob_ = np.array(model.startprob_, float)
+        hmm.transmat_ = np.array(model.transmat_, float)
+        hmm.weights_ = weights
+        hmm.means_ = means
+        hmm.variances_ = variances
+        hmm.centre_ = means.mean(axis=(0, 1))
+        spread = np.sum((means - hmm.centre_) ** 2 / variances, axis=-1)
+        hmm._needs_float64 = bool(spread.max() > _MAX_SPREAD)
+        return hmm
 
     def to_hmmlearn(self) -> Any:
         """The same model as an ``hmmlearn.hmm.GMMHMM``, for Viterbi decoding and sampling."""
@@ -97,6 +127,11 @@ class ErgodicHMM(BaseEstimator):
         for name in ("startprob_", "transmat_", "weights_", "means_"):
             setattr(model, name, getattr(self, name).copy())
         return model
+
+    def _suits_fast_recursion(self) -> bool:
+        """It floors the densities, which is harmless only if every state stays within reach, as `fit` ensures."""
+        least = min(self.startprob_.min(), self.transmat_.min(), self.weights_.min())
+        return least > gaussians.MIN_PROBABILITY / 2 and not self._needs_float64
 
     def _centred(self) -> tuple[np.ndarray, np.ndarray]:
         d = len(self.centre_)
@@ -121,6 +156,31 @@ class ErgodicHMM(BaseEstimator):
         return float(log_likelihood) / frames.n
 
 
+def _emissions(model: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Checked copies of an hmmlearn model's weights, means and variances, by state and Gaussian."""
+    from hmmlearn.hmm import GMMHMM, GaussianHMM
+
+    name = type(model).__name__
+    if not isinstance(model, GMMHMM | GaussianHMM):
+        raise InputError(f"An ErgodicHMM is made from hmmlearn's GMMHMM or GaussianHMM, not from a {name}.")
+    if model.covariance_type not in ("diag", "spherical"):
+        raise InputError(f"An ErgodicHMM takes diag or spherical covariances, not {model.covariance_type}.")
+    try:
+        model._check()
+        if isinstance(model, GMMHMM):
+            weights, covariances = model.weights_, model.covars_
+        else:  # its public covars_ has the wrong shape after a spherical fit
+            weights, covariances = np.ones((model.n_components, 1)), model._covars_
+        weights = np.array(weights, float)
+        means = np.array(model.means_, float).reshape(*weights.shape, model.n_features)
+        variances = np.reshape(covariances, (*weights.shape, -1)) * np.ones_like(means)
+    except (AttributeError, ValueError) as error:
+        raise InputError(f"This {name} is not fitted, or its parameters do not agree: {error}") from error
+    if not (np.isfinite(means).all() and np.isfinite(variances).all() and variances.min() > 0):
+        raise InputError(f"This {name} needs finite means, and finite variances above 0.")
+    return weights, means, variances
+
+
 class _Packed(NamedTuple):
     start: np.ndarray
     transitions: np.ndarray
@@ -139,6 +199,16 @@ def _forward(model: _Packed, block: Block) -> tuple[np.ndarray, ...]:
 
 def _score(model: _Packed, centre: np.ndarray, sequences: Sequence[np.ndarray]) -> np.ndarray:
     return np.concatenate([_forward(model, block)[0] for block in blocks(sequences, centre)])
+
+
+def _score_in_logarithms(model: Any, sequences: Sequence[np.ndarray]) -> np.ndarray:
+    scores = []
+    for x in sequences:
+        if not np.isfinite(checked(x, model.n_features)).all():
+            raise InputError("A sequence holds NaN or infinity.")
+        with np.errstate(divide="ignore"):  # the logarithm of a weight of zero
+            scores.append(model.score(x))
+    return np.array(scores)
 
 
 def _expect(model: _Packed, block: Block) -> tuple[np.ndarray, ...]:
