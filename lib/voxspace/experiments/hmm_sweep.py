@@ -10,7 +10,6 @@ import numpy as np
 from voxspace.corpus import Corpus
 from voxspace.features import Utterance
 from voxspace.lazy import take
-from voxspace.limits import MAX_WIDTH
 from voxspace.metrics.estimates import Result, minus
 from voxspace.models.tfpc_hmm import HMMSystem, LanguageHMM
 from voxspace.parallel import pmap
@@ -87,8 +86,6 @@ class HMMSweep:
         order = system.filter.order
         components = system.filter.components
         size = (2 * order + 1) * system.cepstra(self.utterances[0]).shape[1]
-        if size > MAX_WIDTH:
-            return f"Order {order} stacks {size} numbers here, and TFPC takes at most {MAX_WIDTH}."
         if isinstance(components, numbers.Integral) and int(components) > size:
             return f"Order {order} has only {size} components here."
         return ""

@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from voxspace.features import Utterance
 from voxspace.features.vad import threshold, two_gaussians
@@ -19,7 +20,8 @@ def spectrogram(ax: Axes, samples: np.ndarray, rate: int) -> Axes:
 def cepstra(ax: Axes, x: np.ndarray, shift: float = 0.01) -> Axes:
     """Each coefficient over time, in units of its own deviation."""
     extent = (0, len(x) * shift, 0.5, x.shape[1] + 0.5)
-    scaled = (x - x.mean(axis=0)) / x.std(axis=0)
+    deviations = x.std(axis=0)
+    scaled = (x - x.mean(axis=0)) / np.where(deviations > 0, deviations, 1)
     ax.imshow(scaled.T, origin="lower", aspect="auto", extent=extent, cmap="RdBu_r", vmin=-3, vmax=3)
     ax.set(xlabel="Time (s)", ylabel="Coefficient", title="Mel cepstra")
     return ax
@@ -41,4 +43,12 @@ def voice_activity(ax: Axes, utterance: Utterance, shift: float = 0.01) -> Axes:
     ax.hlines(fit[1], 0, time[-1], color=COLOURS[6], linestyle=":", linewidth=1, label="Gaussians' means")
     ax.set(xlabel="Time (s)", ylabel="Energy (dB)", title="Voice activity", xlim=(0, time[-1]))
     ax.legend(ncols=4, loc="lower right", bbox_to_anchor=(1, 0.98))
+    return ax
+
+
+def state_path(ax: Axes, states: np.ndarray) -> Axes:
+    """An HMM's state at each frame."""
+    ax.step(np.arange(len(states)), states, where="mid", linewidth=1)
+    ax.set(xlabel="Frame", ylabel="State")
+    ax.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return ax
