@@ -12,14 +12,14 @@ import soundfile
 
 from voxspace.corpus import load_corpus
 from voxspace.features import FrontEnd, Utterance
-from voxspace.features.dynamics import shifted_delta_frames
+from voxspace.features.dynamics import ShiftedDeltas
 from voxspace.models import ErgodicHMM, IVectorExtractor
 from voxspace.models.tfpc_hmm import HMMSystem
 from voxspace.protocols.extraction import extract
 
 
 def _frames(utterance: Utterance) -> np.ndarray:
-    return shifted_delta_frames(utterance.cepstra[:, :7], utterance.speech)
+    return ShiftedDeltas()(utterance.cepstra[:, :7], utterance.speech)
 
 
 def main(hours: int, folder: Path) -> None:

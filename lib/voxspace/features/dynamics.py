@@ -1,5 +1,7 @@
 """Features made from neighbouring frames. The first and last frames repeat beyond the ends."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import dct
@@ -36,7 +38,8 @@ def shifted_deltas(x: np.ndarray, spread: int = 1, step: int = 3, n_blocks: int 
     """
     x = np.asarray(x)
     centres = np.arange(len(x))[:, None] + step * np.arange(n_blocks)
-    ahead, behind = (np.take(x, centres + k, axis=0, mode="clip") for k in (spread, -spread))
+    ahead = np.take(x, centres + spread, axis=0, mode="clip")
+    behind = np.take(x, centres - spread, axis=0, mode="clip")
     return (ahead - behind).reshape(len(x), n_blocks * x.shape[1])
 
 
@@ -53,23 +56,39 @@ def subtract_mean(x: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
     return x - chosen.mean(axis=0) if len(chosen) else x.copy()
 
 
-def shifted_delta_frames(cepstra: np.ndarray, speech: np.ndarray) -> np.ndarray:
-    """Cepstra beside their 1-3-7 shifted deltas, on the speech frames, with mean 0 and variance 1."""
-    return _standardised(np.hstack([cepstra, shifted_deltas(cepstra)])[speech])
+@dataclass(frozen=True)
+class ShiftedDeltas:
+    """Cepstra beside their `shifted_deltas`, on the speech frames, with mean 0 and variance 1."""
+
+    spread: int = 1
+    step: int = 3
+    n_blocks: int = 7
+
+    def __call__(self, cepstra: np.ndarray, speech: np.ndarray) -> np.ndarray:
+        slopes = shifted_deltas(cepstra, self.spread, self.step, self.n_blocks)
+        return _standardised(np.hstack([cepstra, slopes])[speech])
 
 
-def modulation_frames(
-    cepstra: np.ndarray, speech: np.ndarray, order: int = 12, n_terms: int = 8
-) -> np.ndarray:
+@dataclass(frozen=True)
+class Modulations:
     """A windowed cosine transform of each coefficient over `order` frames each side: a fixed TFPC filter.
 
-    Every second speech frame is kept, with mean 0 and variance 1.
+    One speech frame in every `step` is kept, with mean 0 and variance 1.
     """
-    width = 2 * order + 1
-    basis = (dct(np.eye(width))[:, :n_terms] * np.hamming(width)[:, None]).astype(np.float32)
-    windows = sliding_window_view(np.pad(cepstra, ((order, order), (0, 0)), "edge"), width, axis=0)
-    kept = windows[np.flatnonzero(speech)[::2]]
-    return _standardised((kept.reshape(-1, width) @ basis).reshape(len(kept), -1))
+
+    order: int = 12
+    n_terms: int = 8
+    step: int = 2
+
+    def __call__(self, cepstra: np.ndarray, speech: np.ndarray) -> np.ndarray:
+        width = 2 * self.order + 1
+        cosines = dct(np.eye(width))[:, : self.n_terms]
+        basis = (cosines * np.hamming(width)[:, None]).astype(np.float32)
+        padded = np.pad(cepstra, ((self.order, self.order), (0, 0)), "edge")
+        windows = sliding_window_view(padded, width, axis=0)
+        kept = windows[np.flatnonzero(speech)[:: self.step]]
+        terms = kept.reshape(-1, width) @ basis
+        return _standardised(terms.reshape(len(kept), -1))
 
 
 def _standardised(frames: np.ndarray) -> np.ndarray:

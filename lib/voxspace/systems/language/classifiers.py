@@ -1,22 +1,23 @@
 """From items to a score for each language. Labels are numbers from 0, and `scores` has a column for each."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import solve
 from sklearn.base import BaseEstimator, clone
-from sklearn.preprocessing import normalize
 
 from voxspace.features import Utterance
-from voxspace.lazy import take
+from voxspace.lazy import chunks, take
 from voxspace.models.tfpc_hmm import HMMSystem, LanguageHMM
 from voxspace.parallel import pmap
-from voxspace.scoring import LinearSVMCV
-from voxspace.subspace.discriminant import Discriminant
+from voxspace.scoring.backend import lfda_backend
+from voxspace.subspace import LFDA, NDA
 
 _SHARD = 2000
+_DIRECTIONS = 50
 
 
 class DualRidge(BaseEstimator):
@@ -29,46 +30,63 @@ class DualRidge(BaseEstimator):
         self.penalty = penalty
 
     def fit(self, x: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> Self:
-        targets = (np.eye(labels.max() + 1) / np.bincount(labels) * len(labels) - 1)[labels].astype(
-            np.float32
-        )
-        order, n_shards = np.argsort(labels, kind="stable"), -(-len(x) // _SHARD)
+        shares = np.bincount(labels) / len(labels)
+        target_of_language = np.diag(1 / shares) - 1  # each language's targets have mean 0 over the items
+        targets = target_of_language[labels].astype(np.float32)
         self.mean_ = x.mean(axis=0, dtype=np.float32)
-        self.coef_ = np.zeros((targets.shape[1], x.shape[1]), np.float32)
-        for rows in (order[first::n_shards] for first in range(n_shards)):
+        self.coef_ = np.zeros((len(shares), x.shape[1]), np.float32)
+        by_language = np.argsort(labels, kind="stable")
+        n_shards = math.ceil(len(x) / _SHARD)
+        for first in range(n_shards):
+            rows = by_language[first::n_shards]
             shard = x[rows] - self.mean_
             kernel = shard @ shard.T + self.penalty * np.eye(len(rows), dtype=np.float32)
-            self.coef_ += solve(kernel, targets[rows], assume_a="pos").T @ shard / n_shards
+            weights_of_items = solve(kernel, targets[rows], assume_a="pos")
+            self.coef_ += weights_of_items.T @ shard / n_shards
         return self
 
     def scores(self, x: np.ndarray) -> np.ndarray:
-        return np.concatenate(
-            [(part - self.mean_) @ self.coef_.T for part in np.array_split(x, 1 + len(x) // 256)]
-        )
+        # A few rows at a time, since centring makes a float32 copy of them.
+        return np.concatenate([(part - self.mean_) @ self.coef_.T for part in chunks(x, 256)])
 
 
 class ProjectedSVM(BaseEstimator):
-    """The LFDA paper's back end: a projection between two length normalisations, then a linear SVM."""
+    """The LFDA paper's back end, `lfda_backend`, with scores that can be calibrated.
 
-    def __init__(self, projection: Discriminant) -> None:
+    Parameters
+    ----------
+    projection : scikit-learn transformer
+        Unless told how many, NDA and LFDA keep 50 directions, or as many as LDA if that is more.
+
+    Attributes
+    ----------
+    steps_ : Pipeline
+        The fitted steps before the SVM.
+    coef_ : (n_languages, n_directions) array
+    intercept_ : (n_languages,) array
+    """
+
+    def __init__(self, projection: Any) -> None:
         self.projection = projection
 
     def fit(self, x: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> Self:
-        self.mean_ = x.mean(axis=0)
-        units = normalize(x - self.mean_)
-        fitted = clone(self.projection).fit(units, labels)
-        self.centre_, self.components_ = fitted.mean_, fitted.components_[: max(50, labels.max())]
-        svm = LinearSVMCV().fit(self._features(x), labels, groups)
-        signs = np.array([[-1], [1]] if len(svm.coef_) == 1 else [[1]])  # two languages share one machine
+        projection = clone(self.projection, safe=False)
+        if isinstance(projection, NDA | LFDA) and projection.n_components is None:
+            projection.n_components = min(x.shape[1], max(_DIRECTIONS, int(labels.max())))
+        backend = lfda_backend(projection).fit(x, labels, svm__groups=groups)
+        self.steps_ = backend[:-1]
+        svm = backend["svm"]
         # Whichever cost was chosen, scores get one scale, so that a calibration on other folds carries over.
-        self.coef_ = signs * np.column_stack([svm.coef_, svm.intercept_]) / max(np.std(svm.coef_), 1e-12)
+        size = np.std(svm.coef_) if svm.coef_.size > 1 else abs(svm.coef_.item())
+        self.coef_ = svm.coef_ / max(size, 1e-12)
+        self.intercept_ = svm.intercept_ / max(size, 1e-12)
+        if len(self.coef_) == 1:  # two languages share one machine, which scores the second
+            self.coef_ = np.concatenate([-self.coef_, self.coef_])
+            self.intercept_ = np.concatenate([-self.intercept_, self.intercept_])
         return self
 
     def scores(self, x: np.ndarray) -> np.ndarray:
-        return self._features(x) @ self.coef_[:, :-1].T + self.coef_[:, -1]
-
-    def _features(self, x: np.ndarray) -> np.ndarray:
-        return normalize((normalize(x - self.mean_) - self.centre_) @ self.components_.T)
+        return self.steps_.transform(x) @ self.coef_.T + self.intercept_
 
 
 class HMMClassifier(BaseEstimator):
@@ -79,7 +97,7 @@ class HMMClassifier(BaseEstimator):
 
     def fit(self, utterances: Sequence[Utterance], labels: np.ndarray, groups: np.ndarray) -> Self:
         parts = [take(utterances, np.flatnonzero(labels == label)) for label in range(labels.max() + 1)]
-        self.models_ = pmap(partial(LanguageHMM.train, self.system), parts)
+        self.models_ = pmap(partial(LanguageHMM.train, self.system), parts, label="HMMs")
         return self
 
     def scores(self, utterances: Sequence[Utterance]) -> np.ndarray:

@@ -24,11 +24,44 @@ NAMES = ("classic", *_HMMS, *_PROJECTIONS, "whisper", "whisper-nda", "whisper-lf
 
 
 class Design(NamedTuple):
-    """Samples go through a front end, an encoder if there is one, and a classifier."""
+    """Samples go through a front end, an encoder if there is one, and a classifier.
+
+    Attributes
+    ----------
+    front : callable with a ``rate``
+        From samples at that rate to features, or to None if they hold no speech.
+    encoder : estimator with ``fit(features)`` and ``transform(features)``, or None
+    classifier : estimator with ``fit(items, labels, speakers)`` and ``scores(items)``
+    """
 
     front: Any
     encoder: Any
     classifier: Any
+
+
+def checked(parts: Any) -> Design:
+    """Three parts as a `Design`, if each can do its job."""
+    if not isinstance(parts, tuple | list) or len(parts) != 3:
+        raise InputError(
+            f"A language system is a name, or a Design(front, encoder, classifier), not {parts!r}."
+        )
+    front, encoder, classifier = parts
+    if not callable(front) or not hasattr(front, "rate"):
+        raise InputError(
+            "A front end is a function of samples with an attribute `rate`, the sample rate that it takes. "
+            "Use a FrontEnd, or give your function one, as in my_front.rate = 8000."
+        )
+    if encoder is not None:
+        _require_methods("An encoder", encoder, "fit", "transform")
+    _require_methods("A classifier", classifier, "fit", "scores")
+    return Design(front, encoder, classifier)
+
+
+def _require_methods(role: str, part: Any, *methods: str) -> None:
+    if isinstance(part, type) or not all(hasattr(part, name) for name in ("get_params", *methods)):
+        raise InputError(
+            f"{role} is a scikit-learn estimator with the methods {' and '.join(methods)}; {part!r} is not."
+        )
 
 
 def design(name: str, checkpoint: str = "openai/whisper-base") -> Design:
@@ -41,6 +74,8 @@ def design(name: str, checkpoint: str = "openai/whisper-base") -> Design:
         return Design(FrontEnd(8000, 24, window=0.03), None, HMMClassifier(_HMMS[name]))
     if name in _PROJECTIONS:
         return Design(IVECTOR_FRONT, IVectors(), ProjectedSVM(_PROJECTIONS[name]()))
-    whisper = Whisper.named(os.path.abspath(checkpoint) if os.path.isdir(checkpoint) else checkpoint)
-    projection = _PROJECTIONS[name.partition("-")[2] or "lda"]()
+    if os.path.isdir(checkpoint):
+        checkpoint = os.path.abspath(checkpoint)  # a saved model finds it from any folder
+    whisper = Whisper.named(checkpoint)
+    projection = LDA() if name == "whisper" else _PROJECTIONS[name.removeprefix("whisper-")]()
     return Design(WhisperFront(whisper), WhisperStates(), ProjectedSVM(projection))

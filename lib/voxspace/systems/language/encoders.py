@@ -1,6 +1,11 @@
-"""From an utterance's features to one vector. Encoders are fitted without labels."""
+"""From an utterance's features to one vector.
 
-from collections.abc import Sequence
+An encoder has ``fit`` and ``transform`` on lists of what a front end gives, and is fitted without labels. One whose
+training items get vectors unlike any new item's sets ``needs_refitting``: calibration then trains it again without
+the held-out speakers.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -8,15 +13,23 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from voxspace.errors import InputError
 from voxspace.features import FrontEnd, Utterance
-from voxspace.features.dynamics import modulation_frames, shifted_delta_frames
-from voxspace.lazy import Lazy
+from voxspace.features.dynamics import Modulations, ShiftedDeltas
+from voxspace.lazy import Lazy, chunks
 from voxspace.models import UBM, IVectorExtractor
-from voxspace.models.frames import over_chunks
+from voxspace.parallel import pmap
+from voxspace.sampling import spread
+
+Frames = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from cepstra, and which of them are speech
 
 IVECTOR_FRONT = FrontEnd(8000, 7, c0=True)
-_FRAMES = {"modulations": modulation_frames, "shifted deltas": shifted_delta_frames}
-_UBM_UTTERANCES = 400  # at most, so that training takes a bounded time
+_MODULATIONS = Modulations()
+_SHIFTED_DELTAS = ShiftedDeltas()
+
+# A UBM is trained on at most so many utterances, and so many frames of each, which bounds the time.
+_UBM_UTTERANCES = 400
+_UBM_FRAMES = 3000
 
 
 @dataclass(frozen=True)
@@ -32,7 +45,8 @@ class WarpedFront:
 
     def __call__(self, samples: np.ndarray) -> Utterance:
         versions = self.base.at_warps(samples, self.warps)
-        return versions[0]._replace(cepstra=np.stack([version.cepstra for version in versions], axis=1))
+        cepstra = np.stack([version.cepstra for version in versions], axis=1)
+        return versions[0]._replace(cepstra=cepstra)
 
 
 class Supervectors(BaseEstimator):
@@ -42,7 +56,7 @@ class Supervectors(BaseEstimator):
     ----------
     n_gaussians : int
         At most; each gets 100 training frames or more.
-    frames : {"modulations", "shifted deltas"}
+    frames : Modulations, ShiftedDeltas, or a function like them
     relevance : float
         Of the adaptation, in frames.
     visits : float
@@ -50,7 +64,7 @@ class Supervectors(BaseEstimator):
     """
 
     def __init__(
-        self, n_gaussians: int = 512, frames: str = "modulations", relevance: float = 4, visits: float = 0.3
+        self, n_gaussians: int = 512, frames: Frames = _MODULATIONS, relevance: float = 4, visits: float = 0.3
     ) -> None:
         self.n_gaussians = n_gaussians
         self.frames = frames
@@ -59,59 +73,90 @@ class Supervectors(BaseEstimator):
 
     def fit(self, utterances: Sequence[Utterance]) -> Self:
         """Train the UBM, on one warp of each utterance."""
-        rows = np.random.default_rng(0).permutation(len(utterances))[:_UBM_UTTERANCES]
-        sequences = [self._frames(utterances[row], turn)[:3000].copy() for turn, row in enumerate(rows)]
-        self.ubm_ = UBM(min(self.n_gaussians, 1 + sum(map(len, sequences)) // 100), 8).fit(sequences)
+        sequences = []
+        for turn, row in enumerate(spread(len(utterances), _UBM_UTTERANCES)):
+            versions = self._frames_by_warp(utterances[row])
+            frames = versions[turn % len(versions)]
+            sequences.append(frames[:_UBM_FRAMES].copy())  # a view would keep all the frames in memory
+        n_frames = sum(map(len, sequences))
+        n_gaussians = min(self.n_gaussians, 1 + n_frames // 100)
+        self.ubm_ = UBM(n_gaussians, max_iter=8).fit(sequences)
         return self
 
     def transform(self, utterances: Sequence[Utterance]) -> np.ndarray:
         """A float16 row for each utterance."""
-        return np.concatenate(over_chunks(self._vectors, utterances))
+        in_memory = not isinstance(utterances, Lazy)
+        return np.concatenate(
+            pmap(self._vectors, chunks(utterances, 8), label="Supervectors", local=in_memory)
+        )
 
-    def _frames(self, utterance: Utterance, warp: int) -> np.ndarray:
-        return _FRAMES[self.frames](utterance.cepstra[:, warp % utterance.cepstra.shape[1]], utterance.speech)
+    def _frames_by_warp(self, utterance: Utterance) -> Lazy[np.ndarray]:
+        cepstra = utterance.cepstra
+        by_warp = cepstra.swapaxes(0, 1) if cepstra.ndim == 3 else [cepstra]
+        return Lazy(lambda warped: self.frames(warped, utterance.speech), list(by_warp))
 
     def _vectors(self, utterances: Sequence[Utterance]) -> np.ndarray:
-        ubm, rows = self.ubm_, []
-        for utterance in utterances:
-            warps = Lazy(partial(self._frames, utterance), range(utterance.cepstra.shape[1]))
-            counts, sums = (np.mean(x, axis=0) for x in zip(*map(ubm.statistics, warps), strict=True))
-            spread = np.sqrt(ubm.variances_ * (counts[:, None] + self.relevance))
-            pulls = ((sums - counts[:, None] * ubm.means_) / spread).ravel()
-            visits = np.sqrt(counts / counts.sum()) - np.sqrt(ubm.weights_)
-            rows.append(np.concatenate([_unit(pulls), self.visits * _unit(visits)]))
-        return np.array(rows, np.float16)
+        return np.array([self._vector(utterance) for utterance in utterances], np.float16)
+
+    def _vector(self, utterance: Utterance) -> np.ndarray:
+        ubm = self.ubm_
+        statistics = [ubm.statistics(frames) for frames in self._frames_by_warp(utterance)]
+        counts = np.mean([counts for counts, _ in statistics], axis=0)
+        sums = np.mean([sums for _, sums in statistics], axis=0)
+        deviations = np.sqrt(ubm.variances_ * (counts[:, None] + self.relevance))
+        pulls = (sums - counts[:, None] * ubm.means_) / deviations
+        visits = np.sqrt(counts / counts.sum()) - np.sqrt(ubm.weights_)
+        return np.concatenate([_unit(pulls.ravel()), self.visits * _unit(visits)])
 
 
 class IVectors(BaseEstimator):
-    """I-vectors of the shifted delta cepstra of `IVECTOR_FRONT`."""
+    """I-vectors, by default of the shifted delta cepstra of `IVECTOR_FRONT`."""
 
-    def __init__(self, rank: int = 200, n_gaussians: int = 128, seed: int = 0) -> None:
+    needs_refitting = True
+
+    def __init__(
+        self, rank: int = 200, n_gaussians: int = 128, seed: int | None = 0, frames: Frames = _SHIFTED_DELTAS
+    ) -> None:
         self.rank = rank
         self.n_gaussians = n_gaussians
         self.seed = seed
+        self.frames = frames
 
     def fit(self, utterances: Sequence[Utterance]) -> Self:
+        """Train the UBM and the total-variability matrix."""
         extractor = IVectorExtractor(self.rank, self.n_gaussians, random_state=self.seed)
-        self.extractor_ = extractor.fit(Lazy(_shifted_deltas, utterances))
+        self.extractor_ = extractor.fit(Lazy(partial(_frames, self.frames), utterances))
         return self
 
     def transform(self, utterances: Sequence[Utterance]) -> np.ndarray:
-        return self.extractor_.transform(Lazy(_shifted_deltas, utterances))
+        """A row for each utterance."""
+        return self.extractor_.transform(Lazy(partial(_frames, self.frames), utterances))
 
 
 class WhisperStates(BaseEstimator):
-    """The mean state of the top third of the layers that a `WhisperFront` has run."""
+    """The mean state of the top `share` of the layers that a `WhisperFront` has run."""
+
+    def __init__(self, share: float = 1 / 3) -> None:
+        self.share = share
 
     def fit(self, states: Sequence[Any]) -> Self:
+        """There is nothing to learn."""
         return self
 
     def transform(self, states: Sequence[np.ndarray]) -> np.ndarray:
-        return np.array([x[-max(1, round(len(x) / 3)) :, 0].mean(axis=0) for x in states], float)
+        """A row for each utterance."""
+        return np.array([self._vector(layers) for layers in states], float)
+
+    def _vector(self, layers: np.ndarray) -> np.ndarray:
+        n_top = max(1, round(self.share * len(layers)))
+        means = layers[-n_top:, 0]
+        return means.mean(axis=0)
 
 
-def _shifted_deltas(utterance: Utterance) -> np.ndarray:
-    return shifted_delta_frames(utterance.cepstra, utterance.speech)
+def _frames(frames: Frames, utterance: Utterance) -> np.ndarray:
+    if utterance.cepstra.ndim != 2:
+        raise InputError("I-vectors take the cepstra of a FrontEnd, not those of several warps.")
+    return frames(utterance.cepstra, utterance.speech)
 
 
 def _unit(x: np.ndarray) -> np.ndarray:

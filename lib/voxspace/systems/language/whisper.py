@@ -1,6 +1,7 @@
 """A Whisper checkpoint: its encoder's pooled states, and its own detection of language."""
 
 import hashlib
+import math
 import threading
 from dataclasses import dataclass
 from functools import cache
@@ -26,7 +27,8 @@ class Whisper:
     @classmethod
     def named(cls, name: str) -> Self:
         """Load a checkpoint, downloading it if need be."""
-        return cls(name, _load(name)[2])
+        _, _, weights = _load(name)
+        return cls(name, weights)
 
     def parts(self) -> tuple[Any, Any]:
         """The model and its feature extractor."""
@@ -41,23 +43,31 @@ class Whisper:
 
         The audio is not padded to 30 s, which is most of the saving over `languages`.
         """
+        parts = np.array_split(samples, math.ceil(len(samples) / WINDOW))
+        moments = np.mean([self._moments(part, depth) for part in parts], axis=0)
+        means = moments[:, 0]
+        variances = np.maximum(moments[:, 1] - means**2, 0)
+        return np.stack([means, np.sqrt(variances)], axis=1)
+
+    def _moments(self, samples: np.ndarray, depth: float) -> list[list[np.ndarray]]:
+        """Each layer's mean state and mean squared state, over at most 30 s."""
         model, extractor = self.parts()
         import torch
         from torch.nn.functional import gelu, layer_norm
 
-        encoder, moments = model.model.encoder, []
-        layers = encoder.layers[: max(1, round(depth * len(encoder.layers)))]
-        for part in np.array_split(samples, -(-len(samples) // WINDOW)):
-            mel = extractor(part, sampling_rate=RATE, padding="longest", return_tensors="pt").input_features
-            with torch.inference_mode():
-                x = gelu(encoder.conv2(gelu(encoder.conv1(mel)))).transpose(1, 2)
-                x = x + encoder.embed_positions.weight[: x.shape[1]]
-                for layer in layers:
-                    x = layer(x, None)
-                    states = layer_norm(x[0], x.shape[-1:]).numpy()
-                    moments.append([states.mean(axis=0), np.square(states).mean(axis=0)])
-        mean, square = np.reshape(moments, (-1, len(layers), 2, x.shape[-1])).mean(axis=0).swapaxes(0, 1)
-        return np.stack([mean, np.sqrt(np.maximum(square - mean**2, 0))], axis=1)
+        encoder = model.model.encoder
+        n_layers = max(1, round(depth * len(encoder.layers)))
+        mel = extractor(samples, sampling_rate=RATE, padding="longest", return_tensors="pt").input_features
+        moments = []
+        with torch.inference_mode():
+            x = gelu(encoder.conv1(mel))
+            x = gelu(encoder.conv2(x)).transpose(1, 2)
+            x = x + encoder.embed_positions.weight[: x.shape[1]]
+            for layer in encoder.layers[:n_layers]:
+                x = layer(x, None)
+                states = layer_norm(x[0], x.shape[-1:]).numpy()
+                moments.append([states.mean(axis=0), np.square(states).mean(axis=0)])
+        return moments
 
     def languages(self, samples: np.ndarray) -> dict[str, float]:
         """The checkpoint's own logit of each language, by its code, on the first 30 s."""
@@ -68,13 +78,32 @@ class Whisper:
         start = torch.tensor([[model.generation_config.decoder_start_token_id]])
         with torch.inference_mode():
             logits = model(mel, decoder_input_ids=start, use_cache=False).logits[0, -1]
-        return {token[2:-2]: float(logits[i]) for token, i in model.generation_config.lang_to_id.items()}
+        tokens = model.generation_config.lang_to_id  # such as <|en|>
+        return {token.strip("<|>"): float(logits[index]) for token, index in tokens.items()}
+
+
+def own_detection(whisper: Whisper, samples: np.ndarray) -> dict[str, float]:
+    """`Whisper.languages`, kept in the cache."""
+    return _own_detection(whisper, _decoder_digest(whisper), samples)
 
 
 @cached
-def own_detection(whisper: Whisper, samples: np.ndarray) -> dict[str, float]:
-    """`Whisper.languages`, kept in the cache."""
+def _own_detection(whisper: Whisper, decoder: str, samples: np.ndarray) -> dict[str, float]:
+    """`decoder` is there for the cache's key, since `whisper` stands for the encoder's weights alone."""
     return whisper.languages(samples)
+
+
+@cache
+def _decoder_digest(whisper: Whisper) -> str:
+    model, _ = whisper.parts()
+    return _digest(model.model.decoder) + model.generation_config.to_json_string()
+
+
+def _digest(network: Any) -> str:
+    weights = hashlib.sha256()
+    for tensor in network.parameters():
+        weights.update(tensor.detach().contiguous().numpy())
+    return weights.hexdigest()
 
 
 @cache
@@ -95,7 +124,4 @@ def _load(name: str) -> tuple[Any, Any, str]:
         raise InputError(
             f"Cannot load the Whisper checkpoint {name}: {str(error).splitlines()[0]}"
         ) from error
-    weights = hashlib.sha256()
-    for tensor in model.model.encoder.parameters():
-        weights.update(tensor.detach().contiguous().numpy())
-    return model.eval(), extractor, weights.hexdigest()
+    return model.eval(), extractor, _digest(model.model.encoder)

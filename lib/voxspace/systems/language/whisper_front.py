@@ -12,12 +12,18 @@ _DETECTOR = FrontEnd(RATE, n_ceps=1)
 
 @dataclass(frozen=True)
 class WhisperFront:
-    """Samples to pooled encoder states, or to None if they hold no speech. See `Whisper.pooled_states`."""
+    """Samples to pooled encoder states, or to None if they hold no speech. See `Whisper.pooled_states`.
+
+    `detector` says whether there is speech, and cuts out digital silence.
+    """
 
     whisper: Whisper
     depth: float = 1.0
-    rate: int = RATE
     detector: FrontEnd = _DETECTOR
+
+    @property
+    def rate(self) -> int:
+        return RATE
 
     def __call__(self, samples: np.ndarray) -> np.ndarray | None:
         if not self.detector(samples).speech.any():
