@@ -34,8 +34,11 @@ class Trimmed:
         if (last - first) * FrontEnd.shift > MAX_PHRASE_SECONDS:
             raise InputError(f"A recording holds over {MAX_PHRASE_SECONDS} s of speech: cut it into phrases.")
         x = utterance.cepstra
-        x = np.hstack([x, deltas(x, self.order)]) if self.order else x
-        return x[max(first - self.margin, 0) : last + 1 + self.margin]
+        if self.order:
+            x = np.hstack([x, deltas(x, self.order)])
+        start = max(first - self.margin, 0)
+        stop = last + 1 + self.margin
+        return x[start:stop]
 
 
 def phrase_rate(corpus: "Corpus") -> int:

@@ -34,8 +34,8 @@ def class_mean_estimate(y: ArrayLike, losses: np.ndarray, bootstrap: Bootstrap) 
     """Per-item `losses` averaged within each class, then over the classes that a resample holds."""
     member = np.asarray(y)[:, None] == np.unique(np.asarray(y))
     counts = bootstrap.sums(member)
-    means = bootstrap.sums(member * losses[:, None]) / np.maximum(counts, 1)
-    return bootstrap.estimate(means.sum(axis=1) / (counts > 0).sum(axis=1))
+    means = bootstrap.sums(np.where(member, losses[:, None], 0)) / np.maximum(counts, 1)
+    return bootstrap.estimate(means.sum(axis=1) / np.count_nonzero(counts, axis=1))
 
 
 def cavg(y: ArrayLike, llrs: ArrayLike, classes: ArrayLike | None = None, *, p_target: float = 0.5) -> float:
@@ -63,9 +63,11 @@ def cavg(y: ArrayLike, llrs: ArrayLike, classes: ArrayLike | None = None, *, p_t
 
 def cavg_estimate(y: ArrayLike, llrs: np.ndarray, bootstrap: Bootstrap) -> Estimate:
     """`cavg` with its interval, at even odds, with a column of `llrs` for each sorted label."""
-    member, accepted = np.asarray(y)[:, None] == np.unique(np.asarray(y)), llrs > 0
-    false_alarms = (accepted & ~member).sum(axis=1) / (member.shape[1] - 1)
-    return class_mean_estimate(y, (~accepted[member] + false_alarms) / 2, bootstrap)
+    member = np.asarray(y)[:, None] == np.unique(np.asarray(y))
+    accepted = llrs > 0
+    misses = np.where(accepted[member], 0.0, 1.0)
+    false_alarms = np.mean(accepted, axis=1, where=~member)
+    return class_mean_estimate(y, (misses + false_alarms) / 2, bootstrap)
 
 
 def _wrong(y: ArrayLike, predicted: ArrayLike) -> np.ndarray:

@@ -70,9 +70,11 @@ def surprise(llrs: np.ndarray) -> np.ndarray:
 def crossing(false_accepts: np.ndarray, misses: np.ndarray) -> np.ndarray:
     """Return the rate at which DET curves, along the last axis, cross the diagonal."""
     gap = misses - false_accepts
-    ends = np.argmax(gap >= 0, axis=-1, keepdims=True) + np.array([-1, 0])
-    gap, misses = np.take_along_axis(gap, ends, -1).T, np.take_along_axis(misses, ends, -1).T
-    return misses[0] + (misses[1] - misses[0]) * gap[0] / (gap[0] - gap[1])
+    after = np.argmax(gap >= 0, axis=-1, keepdims=True)
+    either_side = np.concatenate([after - 1, after], axis=-1)
+    gap_before, gap_after = np.take_along_axis(gap, either_side, -1).T
+    miss_before, miss_after = np.take_along_axis(misses, either_side, -1).T
+    return miss_before + (miss_after - miss_before) * gap_before / (gap_before - gap_after)
 
 
 def lowest_cost(false_accepts: np.ndarray, misses: np.ndarray, p_target: float) -> np.ndarray:

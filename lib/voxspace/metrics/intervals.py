@@ -16,8 +16,8 @@ MIN_RELIABLE_GROUPS = 10
 class Estimate:
     """A statistic with its 95% percentile interval.
 
-    Plain percentiles are too narrow for a few dozen speakers, so the interval is expanded as Student's
-    would be (Hesterberg, 2015).
+    Plain percentiles give too narrow an interval for a few dozen speakers. So percentiles further out are
+    taken, by as much as Student's t distribution is wider than the normal (Hesterberg, 2015).
 
     Arithmetic acts on each resample, so the difference of two estimates from one `Bootstrap` is a
     paired comparison.
@@ -109,7 +109,8 @@ class Bootstrap:
 
     def __init__(self, groups: ArrayLike, n_resamples: int = 1000, seed: int = 0) -> None:
         self.names, self.index = np.unique(np.asarray(groups), return_inverse=True)
-        n, rng = len(self.names), np.random.default_rng(seed)
+        n = len(self.names)
+        rng = np.random.default_rng(seed)
         self.weights = np.ones((1 + n_resamples, n), dtype=np.float32)
         for row in self.weights[1:]:
             row[:] = np.bincount(rng.integers(n, size=n), minlength=n)
@@ -123,6 +124,7 @@ class Bootstrap:
         values = np.asarray(values)
         by_group = np.zeros((len(self.names), *values.shape[1:]))
         np.add.at(by_group, self.index, values)
+        # A few rows at a time, since the product copies its float32 weights to float64.
         return np.concatenate([rows @ by_group for rows in np.array_split(self.weights, 8)])
 
     def mean(self, values: ArrayLike) -> Estimate:
@@ -132,4 +134,8 @@ class Bootstrap:
 
 def verdict(difference: Estimate) -> Literal["holds", "contradicted", "undecided"]:
     """Judge the claim that `difference` is positive, by the side of zero that its interval lies on."""
-    return "holds" if difference.low > 0 else "contradicted" if difference.high < 0 else "undecided"
+    if difference.low > 0:
+        return "holds"
+    if difference.high < 0:
+        return "contradicted"
+    return "undecided"

@@ -20,14 +20,17 @@ class TrialBootstrap:
     def __init__(
         self, bootstrap: Bootstrap, enrolled: np.ndarray, tested: np.ndarray, target: np.ndarray | None = None
     ) -> None:
-        self.bootstrap, self.target = bootstrap, enrolled == tested if target is None else target
-        first, second = np.searchsorted(bootstrap.names, enrolled), np.searchsorted(bootstrap.names, tested)
-        n = len(bootstrap.names)
-        pairs, self._pair = np.unique(
-            np.minimum(first, second) * n + np.maximum(first, second), return_inverse=True
-        )
-        low, high = np.divmod(pairs, n)
-        self._weights = bootstrap.weights[:, low] * np.where(low == high, 1, bootstrap.weights[:, high])
+        self.bootstrap = bootstrap
+        self.target = enrolled == tested if target is None else target
+        # All trials between the same two speakers have one weight, so they are counted pair by pair.
+        first = np.searchsorted(bootstrap.names, enrolled)
+        second = np.searchsorted(bootstrap.names, tested)
+        n_speakers = len(bootstrap.names)
+        codes = np.minimum(first, second) * n_speakers + np.maximum(first, second)
+        pairs, self._pair = np.unique(codes, return_inverse=True)
+        one, other = np.divmod(pairs, n_speakers)
+        other_draws = np.where(one == other, 1, bootstrap.weights[:, other])
+        self._weights = bootstrap.weights[:, one] * other_draws
 
     def split(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The target and the non-target scores."""
@@ -49,7 +52,10 @@ class TrialBootstrap:
 
     def mean(self, values: np.ndarray, where: np.ndarray) -> Estimate:
         """The mean of per-trial `values` over some of the trials."""
-        total, count = (self._weights @ np.bincount(self._pair, x * where) for x in (values, 1.0))
+        n_pairs = self._weights.shape[1]
+        pair = self._pair[where]
+        total = self._weights @ np.bincount(pair, values[where], minlength=n_pairs)
+        count = self._weights @ np.bincount(pair, minlength=n_pairs)
         return self.bootstrap.estimate(total) / self.bootstrap.estimate(count)
 
     def _estimate(self, exact: float, values: np.ndarray) -> Estimate:
@@ -57,14 +63,20 @@ class TrialBootstrap:
 
     def _curves(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """False-accept and miss rates under each resample; NaN where it holds no such trials."""
-        levels = np.quantile(scores[self.target], np.linspace(0, 1, _THRESHOLDS) ** 2, method="lower")
+        quantiles = np.linspace(0, 1, _THRESHOLDS) ** 2  # closest together where misses are few
+        levels = np.quantile(scores[self.target], quantiles, method="lower")
         thresholds = np.unique([levels, np.nextafter(levels, np.inf)])
-        n_pairs, n_bins = self._weights.shape[1], len(thresholds) + 2
-        cells = self._pair * n_bins + 1 + np.searchsorted(thresholds, scores, side="right")
-        rejected = []
-        for kind in (~self.target, self.target):
-            counts = np.bincount(cells[kind], minlength=n_pairs * n_bins).reshape(n_pairs, n_bins)
-            below = self._weights @ counts.cumsum(axis=1, dtype=np.float32)
-            with np.errstate(invalid="ignore"):
-                rejected.append(below / below[:, -1:])
-        return 1 - rejected[0], rejected[1]
+        false_accepts = 1 - self._rejected(scores, thresholds, ~self.target)
+        misses = self._rejected(scores, thresholds, self.target)
+        return false_accepts, misses
+
+    def _rejected(self, scores: np.ndarray, thresholds: np.ndarray, where: np.ndarray) -> np.ndarray:
+        """The share of some trials that is rejected: none at first, then at each threshold, then all."""
+        n_pairs = self._weights.shape[1]
+        n_steps = len(thresholds) + 2
+        first_rejected = 1 + np.searchsorted(thresholds, scores[where], side="right")
+        cells = self._pair[where] * n_steps + first_rejected
+        counts = np.bincount(cells, minlength=n_pairs * n_steps).reshape(n_pairs, n_steps)
+        rejected = self._weights @ counts.cumsum(axis=1, dtype=np.float32)
+        with np.errstate(invalid="ignore"):
+            return rejected / rejected[:, -1:]

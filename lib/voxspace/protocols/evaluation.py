@@ -36,7 +36,11 @@ class EvaluationSet:
         """Each item's labels beside `columns`, of which a matrix gives a column for each language."""
         flat: dict[str, np.ndarray] = {}
         for name, values in columns.items():
-            if not isinstance(values, str):
-                names = [name] if values.ndim == 1 else [f"{name}: {language}" for language in self.languages]
-                flat.update(zip(names, values.reshape(len(values), -1).T, strict=True))
+            if isinstance(values, str):
+                continue
+            if values.ndim == 1:
+                flat[name] = values
+            else:
+                for language, column in zip(self.languages, values.T, strict=True):
+                    flat[f"{name}: {language}"] = column
         return self.table[["id", "language", "speaker", "duration"]].join(pd.DataFrame(flat))

@@ -51,7 +51,8 @@ def require_languages(corpus: "Corpus", languages: Sequence[str] = (), min_speak
 
 def given_split(corpus: "Corpus") -> Split | None:
     """The corpus's own split, if it has training and test items; each must hold every language."""
-    split, languages = (corpus.table[name].to_numpy(str) for name in ("split", "language"))
+    split = corpus.table["split"].to_numpy(str)
+    languages = corpus.table["language"].to_numpy(str)
     parts = Split(*(np.flatnonzero(split == name) for name in Split._fields))
     if not len(parts.train) or not len(parts.test):
         return None
@@ -69,10 +70,12 @@ def rotating_splits(labels: np.ndarray, folds: np.ndarray, *, dev: bool) -> list
     n = folds.max() + 1
     splits = []
     for k in range(n):
-        test, held = folds == k, (folds == (k + 1) % n) & dev
-        if missing := sorted(set(labels) - set(labels[~test & ~held])):
+        test = folds == k
+        held = folds == (k + 1) % n if dev else np.zeros_like(test)
+        train = ~test & ~held
+        if missing := sorted(set(labels) - set(labels[train])):
             raise InputError(f"A fold leaves no speaker of {', '.join(missing)} to train on. Add speakers.")
-        splits.append(Split(np.flatnonzero(~test & ~held), np.flatnonzero(held), np.flatnonzero(test)))
+        splits.append(Split(np.flatnonzero(train), np.flatnonzero(held), np.flatnonzero(test)))
     return splits
 
 
@@ -82,15 +85,19 @@ def sized_split(corpus: "Corpus", items: Sizes, speakers: Sizes | None = None, s
     A language with too few is divided in the same proportions. Speakers take turns to give their longest
     items. Without `speakers`, every item is taken to have its own.
     """
-    table = corpus.table.sort_values("duration", ascending=False, kind="stable")
-    table = table.iloc[np.argsort(table.groupby("speaker").cumcount(), kind="stable")]
-    rng, shares = np.random.default_rng(seed), np.cumsum(speakers or items)
+    longest_first = corpus.table.sort_values("duration", ascending=False, kind="stable")
+    turn = longest_first.groupby("speaker").cumcount()
+    in_turns = longest_first.iloc[np.argsort(turn, kind="stable")]
+    wanted_ends = np.cumsum(speakers or items)
+    rng = np.random.default_rng(seed)
     parts: list[list[int]] = [[], [], []]
-    for _, rows in table.groupby("language"):
+    for _, rows in in_turns.groupby("language"):
         voices = rng.permutation(sorted(set(rows["speaker"])))
-        ends = np.minimum(shares, shares * len(voices) // shares[-1])
-        for part, chosen, size in zip(parts, np.split(voices, ends), items, strict=False):
-            part += list(rows.index[rows["speaker"].isin(chosen)][:size])
+        proportional_ends = wanted_ends * len(voices) // wanted_ends[-1]
+        *groups, _unused = np.split(voices, np.minimum(wanted_ends, proportional_ends))
+        for part, group, size in zip(parts, groups, items, strict=True):
+            offered = rows.index[rows["speaker"].isin(group)]
+            part.extend(offered[:size])
     return Split(*(np.sort(np.array(part, int)) for part in parts))
 
 
@@ -98,29 +105,32 @@ def choose_splits(
     corpus: "Corpus", n_folds: int, seed: int, *, dev: bool, paper: Split | None = None
 ) -> tuple[list[Split], str]:
     """The corpus's own split, else the paper's, else grouped folds; and a sentence that says which."""
-    labels, groups = (corpus.table[name].to_numpy(str) for name in ("language", "speaker"))
+    labels = corpus.table["language"].to_numpy(str)
+    speakers = corpus.table["speaker"].to_numpy(str)
     if split := given_split(corpus):
-        if dev and set(labels[split.dev]) != set(labels):
-            pool = np.union1d(split.train, split.dev)
-            inner = rotating_splits(
-                labels[pool], grouped_folds(labels[pool], groups[pool], 5, seed), dev=False
-            )[0]
-            split = Split(pool[inner.train], pool[inner.test], split.test)
-            return [
-                split
-            ], "The corpus's own split is used, with a fifth of its training speakers for development."
-        return [split], "The corpus's own split is used."
+        if not dev or set(labels[split.dev]) == set(labels):
+            return [split], "The corpus's own split is used."
+        sentence = "The corpus's own split is used, with a fifth of its training speakers for development."
+        return [_with_development(split, labels, speakers, seed)], sentence
     if paper:
-        return [
-            paper
-        ], "The split has the paper's sizes, with speakers drawn at random: the paper lists none."
-    if n_folds < 2 + dev:
-        raise InputError(f"n_folds must be {2 + dev} or more, to keep the parts apart.")
-    splits = rotating_splits(labels, grouped_folds(labels, groups, n_folds, seed), dev=dev)
-    return (
-        splits,
-        f"The parts rotate over {len(splits)} folds that share no speaker, so each item is tested once.",
+        sentence = "The split has the paper's sizes, with speakers drawn at random: the paper lists none."
+        return [paper], sentence
+    n_parts = 3 if dev else 2
+    if n_folds < n_parts:
+        raise InputError(f"n_folds must be {n_parts} or more, to keep the parts apart.")
+    splits = rotating_splits(labels, grouped_folds(labels, speakers, n_folds, seed), dev=dev)
+    sentence = (
+        f"The parts rotate over {len(splits)} folds that share no speaker, so each item is tested once."
     )
+    return splits, sentence
+
+
+def _with_development(split: Split, labels: np.ndarray, speakers: np.ndarray, seed: int) -> Split:
+    """The same test part, with a fifth of the other speakers as the development part."""
+    pool = np.union1d(split.train, split.dev)
+    folds = grouped_folds(labels[pool], speakers[pool], 5, seed)
+    inner = rotating_splits(labels[pool], folds, dev=False)[0]
+    return Split(pool[inner.train], pool[inner.test], split.test)
 
 
 def usual_languages(corpus: "Corpus", usual: Mapping[str, str]) -> list[str]:

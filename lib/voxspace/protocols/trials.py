@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations, groupby
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,19 @@ from voxspace.limits import MAX_PHRASE_SECONDS
 from voxspace.metrics import Bootstrap
 from voxspace.metrics.trials import TrialBootstrap
 
-FOLD_SPEAKERS, BACKGROUND_SPEAKERS = 20, 60  # at most, so that the work grows in step with the corpus
+FOLD_SPEAKERS = 20  # evaluated in one fold, at most, so that the work grows in step with the corpus
+BACKGROUND_SPEAKERS = 60  # at most, likewise
+_FEWEST_TO_ROTATE = 4  # speakers: two to evaluate, and two as background
+_FEWEST_TO_DEAL = 10  # speakers, into folds that share none
+_ENROLMENTS = 3  # of one speaker's phrase, at most
+_REPETITIONS = 10  # of one speaker's phrase, at most, unless the corpus has its own split
+
+
+class Fold(NamedTuple):
+    """The speakers who are enrolled and tested together, and those whom their system may learn from."""
+
+    evaluated: list[str]
+    background: list[str]
 
 
 class TrialBlock(NamedTuple):
@@ -31,7 +44,8 @@ def require_phrases(
     corpus: Corpus, phrases: Sequence[str] = (), spare: Sequence[str] = (), *, skip_bad: bool = False
 ) -> Corpus:
     """Keep the named phrases; or else all but those in `spare`, unless there are no others."""
-    table, present = corpus.table, set(corpus.table["phrase"]) - {""}
+    table = corpus.table
+    present = set(table["phrase"]) - {""}
     if not corpus.speakers_known or table["speaker"].nunique() < 2:
         raise InputError(
             f"Speaker verification needs two labelled speakers or more, and {corpus.name} has not. Add a "
@@ -47,7 +61,9 @@ def require_phrases(
         raise InputError(
             f"{corpus.name} has no phrase {', '.join(missing)}. It has {', '.join(sorted(present))}."
         )
-    wanted, notes = table["phrase"].isin(set(phrases) or present - set(spare) or present), list(corpus.notes)
+    unspared = present - set(spare)
+    wanted = table["phrase"].isin(set(phrases) or unspared or present)
+    notes = list(corpus.notes)
     long = wanted & (table["duration"] > MAX_PHRASE_SECONDS)
     if long.any():
         notes.append(
@@ -60,19 +76,24 @@ def require_phrases(
     return replace(corpus.select((wanted & ~long).to_numpy()), notes=tuple(notes))
 
 
-def speaker_folds(speakers: Sequence[str], n_folds: int, seed: int) -> list[tuple[list[str], list[str]]]:
+def speaker_folds(speakers: Sequence[str], n_folds: int, seed: int) -> list[Fold]:
     """Each fold's evaluated and background speakers.
 
     Under ten speakers every pair is evaluated in turn. Under four there can be no separate background.
     """
-    names = [str(name) for name in np.random.default_rng(seed).permutation(sorted(set(speakers)))]
-    if len(names) < 4:
-        return [(names, names)]
-    n_folds = max(min(max(n_folds, 2), len(names) // 2), -(-len(names) // FOLD_SPEAKERS))
-    groups = (
-        map(list, combinations(names, 2)) if len(names) < 10 else (names[k::n_folds] for k in range(n_folds))
-    )
-    return [(group, [name for name in names if name not in group][:BACKGROUND_SPEAKERS]) for group in groups]
+    names = np.random.default_rng(seed).permutation(sorted(set(speakers))).tolist()
+    if len(names) < _FEWEST_TO_ROTATE:
+        return [Fold(names, names)]
+    if len(names) < _FEWEST_TO_DEAL:
+        groups = [list(pair) for pair in combinations(names, 2)]
+    else:
+        most = len(names) // 2  # a fold needs two speakers, to have impostors
+        groups = _dealt(names, min(max(n_folds, 2), most))
+    folds = []
+    for group in groups:
+        others = [name for name in names if name not in group]
+        folds.append(Fold(group, others[:BACKGROUND_SPEAKERS]))
+    return folds
 
 
 class Trials:
@@ -80,37 +101,72 @@ class Trials:
 
     Repetitions 1 to 3 each enrol, and 6 to 10 test; with fewer, the first half enrols and the rest tests. A
     corpus with its own split enrols from its training part and tests on its test part.
+
+    Attributes
+    ----------
+    enrolled, tested : (n_trials,) rows of the corpus
+    errors : TrialBootstrap
+        Error measures, with intervals, of a score for each trial.
+    disjoint : bool
+        Whether the background is other people than those evaluated.
+    why_folds_are_fixed : str
+        Why `n_folds` has no effect on this corpus; empty if it has one.
     """
 
     def __init__(self, corpus: Corpus, n_folds: int = 3, seed: int = 0) -> None:
-        table = self.items = corpus.table
-        enrols, tested = _roles(table)
-        self.speakers, self.blocks = table["speaker"].to_numpy(str), []
-        # Speakers who are never evaluated, such as those of a training part, are background too.
-        names = sorted(set(self.speakers[enrols]))
-        spare = sorted(set(self.speakers) - set(names))[:BACKGROUND_SPEAKERS]
-        self.folds = speaker_folds(names, n_folds, seed) if names else []
-        if len(spare) > 1 and names and (len(names) < 4 or (table["split"][enrols] == "test").all()):
-            n_folds = -(-len(names) // FOLD_SPEAKERS)
-            self.folds = [(names[k::n_folds], []) for k in range(n_folds)]
-        self.disjoint = bool(self.folds) and self.folds[0][0] != self.folds[0][1]
-        usable = (table["split"] != "test").to_numpy() & (self.disjoint | ~tested)
-        for fold, (evaluated, others) in enumerate(self.folds):
-            inside, outside = (
-                np.isin(self.speakers, evaluated),
-                np.isin(self.speakers, others + spare) & usable,
-            )
-            for phrase, rows in table.groupby("phrase").indices.items():
-                parts = [rows[mask[rows]] for mask in (outside, inside & enrols, inside & tested)]
-                if len(parts[0]) > 1 and len(set(self.speakers[parts[1]])) > 1:
-                    self.blocks.append(TrialBlock(fold, str(phrase), *parts))
+        self.items = corpus.table
+        self.speakers = corpus.table["speaker"].to_numpy(str)
+        enrols, tested = _roles(corpus.table)
+        self.folds, self.why_folds_are_fixed = self._folds(enrols, n_folds, seed)
+        self.disjoint = all(set(fold.evaluated).isdisjoint(fold.background) for fold in self.folds)
+        self.blocks = self._blocks(enrols, tested)
         if not self.blocks:
             raise InputError(
                 f"{corpus.name} gives no trials. Several speakers must each say the same phrase twice or more."
             )
         self.enrolled, self.tested = self.pairs(lambda block: block.enrolments, lambda block: block.tests)
-        self.bootstrap = Bootstrap(self.speakers[np.union1d(self.enrolled, self.tested)], seed=seed)
+        in_trials = np.union1d(self.enrolled, self.tested)
+        self.bootstrap = Bootstrap(self.speakers[in_trials], seed=seed)
         self.errors = self.errors_between(self.enrolled, self.tested)
+
+    def _folds(self, enrols: np.ndarray, n_folds: int, seed: int) -> tuple[list[Fold], str]:
+        """The folds, and why `n_folds` had no say in them, if it had none."""
+        evaluated = np.unique(self.speakers[enrols]).tolist()
+        if not evaluated:
+            return [], ""
+        # Speakers who are never evaluated, such as those of a training part, are background in every fold.
+        spare = np.setdiff1d(self.speakers, evaluated)[:BACKGROUND_SPEAKERS].tolist()
+        too_few_to_rotate = len(evaluated) < _FEWEST_TO_ROTATE
+        all_marked_test = (self.items["split"][enrols] == "test").all()
+        if len(spare) > 1 and (too_few_to_rotate or all_marked_test):
+            folds = [Fold(group, spare) for group in _dealt(evaluated, 1)]
+            return folds, "The speakers who are never evaluated are the background of all the others."
+
+        rotating = speaker_folds(evaluated, n_folds, seed)
+        folds = [Fold(fold.evaluated, fold.background + spare) for fold in rotating]
+        if too_few_to_rotate:
+            return folds, "Under four speakers are all evaluated together."
+        if len(evaluated) < _FEWEST_TO_DEAL:
+            return folds, "With under ten speakers, every pair of them is a fold."
+        return folds, ""
+
+    def _blocks(self, enrols: np.ndarray, tested: np.ndarray) -> list[TrialBlock]:
+        """Each phrase in each fold, where it has a background and impostors."""
+        may_train = (self.items["split"] != "test").to_numpy()
+        if not self.disjoint:
+            may_train = may_train & ~tested
+        by_phrase = self.items.groupby("phrase").indices
+        blocks = []
+        for number, fold in enumerate(self.folds):
+            evaluated = np.isin(self.speakers, fold.evaluated)
+            trains = np.isin(self.speakers, fold.background) & may_train
+            for phrase, rows in by_phrase.items():
+                background = rows[trains[rows]]
+                enrolments = rows[evaluated[rows] & enrols[rows]]
+                tests = rows[evaluated[rows] & tested[rows]]
+                if len(background) > 1 and len(set(self.speakers[enrolments])) > 1:
+                    blocks.append(TrialBlock(number, str(phrase), background, enrolments, tests))
+        return blocks
 
     def pairs(
         self, first: Callable[[TrialBlock], np.ndarray], second: Callable[[TrialBlock], np.ndarray]
@@ -137,7 +193,8 @@ class Trials:
 
     def describe(self) -> str:
         """A sentence on the trials, for the report."""
-        targets, evaluated = int(self.errors.target.sum()), self.folds[0][0]
+        targets = np.count_nonzero(self.errors.target)
+        evaluated = self.folds[0].evaluated
         background = f"with {self.n_background} others as background"
         if not self.disjoint:
             background = "and are too few to set any aside: the background is their own enrolment speech"
@@ -162,16 +219,32 @@ class Trials:
         )
 
 
+def _dealt(names: list[str], n_groups: int) -> list[list[str]]:
+    """The speakers dealt into so many groups, or into more if a group would exceed `FOLD_SPEAKERS`."""
+    n_groups = max(n_groups, ceil(len(names) / FOLD_SPEAKERS))
+    return [names[first::n_groups] for first in range(n_groups)]
+
+
 def _roles(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """Whether each item enrols, and whether it is tested. Only those with a counterpart do."""
-    keys, split = [table["speaker"], table["phrase"]], table["split"]
-    train, test = split == "train", split == "test"
-    if (train & test.groupby(keys).transform("any")).any():
-        enrols, tested = train & (train.groupby(keys).cumsum() <= 3), test
+    sets = table.groupby(["speaker", "phrase"]).ngroup()  # a set is one speaker's repetitions of a phrase
+
+    def set_has(marked: pd.Series) -> pd.Series:
+        return marked.groupby(sets).transform("any")
+
+    train = table["split"] == "train"
+    test = table["split"] == "test"
+    if (train & set_has(test)).any():  # the corpus's own split divides repetitions, not speakers
+        enrols = train & (train.groupby(sets).cumsum() <= _ENROLMENTS)
+        tested = test
     else:
-        turn = table.groupby(keys).cumcount() + 1
-        half = turn.groupby(keys).transform("max").clip(upper=10) // 2
-        allowed = test | ~test.any()
-        enrols, tested = allowed & (turn <= half.clip(upper=3)), allowed & (turn > half) & (turn <= 10)
-    paired = enrols.groupby(keys).transform("any") & tested.groupby(keys).transform("any")
+        turn = sets.groupby(sets).cumcount() + 1
+        n_turns = turn.groupby(sets).transform("max").clip(upper=_REPETITIONS)
+        half = n_turns // 2
+        enrols = turn <= half.clip(upper=_ENROLMENTS)
+        tested = (turn > half) & (turn <= n_turns)
+        if test.any():
+            enrols &= test
+            tested &= test
+    paired = set_has(enrols) & set_has(tested)
     return (enrols & paired).to_numpy(), (tested & paired).to_numpy()

@@ -1,11 +1,13 @@
 """Verification scores fused into log-likelihood ratios, with thresholds from held-out speakers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from itertools import cycle
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import ndtri
 from sklearn.base import BaseEstimator
 
@@ -13,18 +15,40 @@ from voxspace.errors import InputError
 from voxspace.lazy import take
 from voxspace.parallel import pmap
 from voxspace.sampling import spread
-from voxspace.systems.speaker.scorers import FrameComparer, PhraseComparer, Sequences
+from voxspace.systems.speaker.scorers import COHORT_SPEAKERS, FrameComparer, PhraseComparer, Sequences
 
 if TYPE_CHECKING:
     from voxspace.corpus import Corpus
-    from voxspace.protocols.trials import TrialBlock
+    from voxspace.protocols.trials import TrialBlock, Trials
 
-_ITEMS, _REPETITIONS = 12_000, 10  # used for training, at most: in all, and of one speaker's phrase
+PARTS = ("frames", "frames s-norm", "vector")  # the scores that are fused; an unknown phrase lacks the last
+_ITEMS = 12_000  # used for training, at most
+_REPETITIONS = 10  # of one speaker's phrase used for training, at most
 _PHRASES = 12  # used for calibration, at most
 _ENROLMENTS = 3  # more than these share one calibration
 
-#: The (n_parts, n_enrolments, n_tests) scores of a block, and the speakers of its two sides.
-Scored = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+class Scored(NamedTuple):
+    """The (n_parts, n_enrolments, n_tests) scores of a block, and the speakers of its two sides."""
+
+    parts: np.ndarray
+    enrolled: np.ndarray
+    tested: np.ndarray
+
+    def voices(self, n_enrolled: int) -> "Scored":
+        """Scores averaged over every run of `n_enrolled` enrolments of a speaker, or over all if fewer."""
+        means, speakers = [], []
+        for speaker in dict.fromkeys(self.enrolled):
+            rows = np.flatnonzero(self.enrolled == speaker)
+            for run in sliding_window_view(rows, min(n_enrolled, len(rows))):
+                means.append(self.parts[:, run].mean(axis=1))
+                speakers.append(speaker)
+        return Scored(np.stack(means, axis=1), np.array(speakers), self.tested)
+
+    @property
+    def target(self) -> np.ndarray:
+        """The (n_enrolments, n_tests) mask of the trials whose two sides are one speaker."""
+        return self.enrolled[:, None] == self.tested
 
 
 @dataclass
@@ -38,34 +62,12 @@ class Calibration:
     @classmethod
     def of(cls, blocks: list[Scored], n_enrolled: int, false_accept: float) -> Self:
         """Fit on voices of `n_enrolled` utterances each, or of as many as a speaker has."""
-        from sklearn.linear_model import LogisticRegression
-
-        trials = [trial for block in blocks for trial in voices(block, n_enrolled)]
-        x, target = np.concatenate([x for x, _ in trials], axis=1).T, np.concatenate([t for _, t in trials])
-        mean, scale = x.mean(axis=0), np.maximum(x.std(axis=0), 1e-9)
-        z = (x - mean) / scale
-        while True:  # a part whose weight comes out negative only fits noise
-            model = LogisticRegression(C=0.1, class_weight="balanced").fit(z, target)
-            if model.coef_.min() >= 0 or z.any(axis=0).sum() == 1:
-                break
-            z[:, model.coef_.argmin()] = 0
-        weights = model.coef_[0] / scale
-        offset = float(model.intercept_[0] - weights @ mean)
-        impostors = x[~target] @ weights + offset
-        highest = np.quantile(impostors, 1 - false_accept, method="higher")
-        # Too few trials cannot show that quantile: take a Gaussian's, with a margin.
-        if len(impostors) * false_accept < 5:
-            highest = max(highest, impostors.mean() + impostors.std() * (0.5 - ndtri(false_accept)))
-        return cls(weights, offset, float(highest + 1e-6))
-
-
-def voices(block: Scored, n_enrolled: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each voice of `n_enrolled` utterances, its mean scores and which tests are its speaker's."""
-    scores, enrolled, tested = block
-    for speaker in dict.fromkeys(enrolled):
-        rows = np.flatnonzero(enrolled == speaker)
-        for first in range(max(1, len(rows) - n_enrolled + 1)):
-            yield scores[:, rows[first : first + n_enrolled]].mean(axis=1), tested == speaker
+        voices = [block.voices(n_enrolled) for block in blocks]
+        scores = np.hstack([block.parts.reshape(len(block.parts), -1) for block in voices]).T
+        target = np.concatenate([block.target.ravel() for block in voices])
+        weights, offset = _logistic_weights(scores, target)
+        impostors = scores[~target] @ weights + offset
+        return cls(weights, offset, _threshold(impostors, false_accept))
 
 
 class Fusion(BaseEstimator):
@@ -83,12 +85,13 @@ class Fusion(BaseEstimator):
 
     def fit(self, corpus: "Corpus", sequences: Sequences) -> Self:
         """Train on a corpus's labels and each item's trajectory."""
-        from voxspace.protocols.trials import Trials
+        from voxspace.protocols.trials import Trials  # brings pandas, which verifying does without
 
         if not 0 < self.false_accept < 1:
             raise InputError(f"The false-accept rate lies between 0 and 1, and {self.false_accept} does not.")
         corpus, sequences = sample(corpus, sequences)
-        speakers, phrases = (corpus.table[name].to_numpy(str) for name in ("speaker", "phrase"))
+        speakers = corpus.table["speaker"].to_numpy(str)
+        phrases = corpus.table["phrase"].to_numpy(str)
         trials = Trials(corpus) if len(set(speakers)) >= 4 else None
         if not trials or not trials.disjoint:
             raise InputError(
@@ -97,37 +100,56 @@ class Fusion(BaseEstimator):
             )
         self.comparer_ = PhraseComparer().fit(sequences, speakers, phrases)
         # A phrase of very few speakers has no cohort to speak of, and is safer treated as unknown.
-        self.comparer_.phrases_ = [p for p in self.comparer_.phrases_ if len(set(p.cohort.speakers)) >= 4]
-        names = sorted({block.phrase for block in trials.blocks})
-        chosen = {names[i] for i in spread(len(names), _PHRASES)}
-        folds = [[block for block in blocks if block.phrase in chosen] for blocks in trials.by_fold()]
+        self.comparer_.phrases_ = [
+            phrase
+            for phrase in self.comparer_.phrases_
+            if len(set(phrase.cohort.speakers)) >= COHORT_SPEAKERS
+        ]
+
         task = partial(_held_out, sequences, speakers, phrases)
-        scored = pmap(task, filter(None, folds), label="Calibration", local=True)
-        self.known_, self.unknown_ = (
-            [Calibration.of(blocks, n + 1, self.false_accept) for n in range(_ENROLMENTS)]
-            for blocks in ([block for fold in scored for block in fold[path]] for path in (0, 1))
-        )
+        folds = pmap(task, _calibration_folds(trials), label="Calibration", local=True)
+        self.known_ = self._calibrations([block for known, _ in folds for block in known])
+        self.unknown_ = self._calibrations([block for _, unknown in folds for block in unknown])
         return self
 
     def parts(self, enrolments: Sequences, tests: Sequences, phrase: str | None) -> np.ndarray:
-        """The (n_parts, n_enrolments, n_tests) scores before fusion."""
+        """The (n_parts, n_enrolments, n_tests) scores before fusion, in the order of `PARTS`."""
         if known := self.comparer_.find(phrase):
             return self.comparer_.scores(enrolments, tests, known)
         return self.comparer_.frames_.scores(enrolments, tests)
 
     def decide(self, parts: np.ndarray, n_enrolled: int) -> tuple[np.ndarray, np.ndarray]:
         """Log-likelihood ratios and acceptances, from `parts` averaged over a voice's utterances."""
-        calibration = (self.known_ if len(parts) == 3 else self.unknown_)[min(n_enrolled, _ENROLMENTS) - 1]
+        calibrations = self.known_ if len(parts) == len(PARTS) else self.unknown_
+        calibration = calibrations[min(n_enrolled, _ENROLMENTS) - 1]
         llrs = np.tensordot(calibration.weights, parts, 1) + calibration.offset
         return llrs, llrs >= calibration.threshold
+
+    def _calibrations(self, blocks: list[Scored]) -> list[Calibration]:
+        return [Calibration.of(blocks, n, self.false_accept) for n in range(1, _ENROLMENTS + 1)]
 
 
 def sample(corpus: "Corpus", sequences: Sequences) -> tuple["Corpus", Sequences]:
     """The items that training uses, held in memory: whole sets of one speaker's repetitions of a phrase."""
     sets = corpus.table.groupby(["speaker", "phrase"])
-    early, number = sets.cumcount().to_numpy() < _REPETITIONS, sets.ngroup().to_numpy()
-    rows = np.flatnonzero(early & np.isin(number, spread(sets.ngroups, sets.ngroups * _ITEMS // early.sum())))
+    early = sets.cumcount().to_numpy() < _REPETITIONS
+    n_wanted = sets.ngroups * _ITEMS // early.sum()
+    wanted = np.isin(sets.ngroup(), spread(sets.ngroups, n_wanted))
+    rows = np.flatnonzero(early & wanted)
     return corpus.select(rows), list(take(sequences, rows))
+
+
+def other_half(blocks: list["TrialBlock"], number: int) -> list["TrialBlock"]:
+    """Every second block of a fold, such that block `number` and its phrase are not among them."""
+    return blocks[(number + 1) % 2 :: 2]
+
+
+def _calibration_folds(trials: "Trials") -> list[list["TrialBlock"]]:
+    """The blocks of a sample of the phrases, fold by fold."""
+    names = sorted({block.phrase for block in trials.blocks})
+    chosen = {names[i] for i in spread(len(names), _PHRASES)}
+    folds = [[block for block in blocks if block.phrase in chosen] for blocks in trials.by_fold()]
+    return [blocks for blocks in folds if blocks]
 
 
 def _held_out(
@@ -135,17 +157,51 @@ def _held_out(
 ) -> tuple[list[Scored], list[Scored]]:
     """One fold's scores with each phrase known, and with it left out of the background."""
 
-    def fitted(comparer: Any, blocks: list["TrialBlock"]) -> Any:
+    def background(blocks: list["TrialBlock"]) -> tuple[Sequences, np.ndarray, np.ndarray]:
         rows = np.concatenate([block.background for block in blocks])
-        return comparer.fit(take(sequences, rows), speakers[rows], phrases[rows])
+        return take(sequences, rows), speakers[rows], phrases[rows]
 
-    full, known, unknown = fitted(PhraseComparer(), blocks), [], []
-    halves = [fitted(FrameComparer(), blocks[first::2]) for first in (1, 0) if len(blocks) > 1]
-    for number, block in enumerate(blocks):
-        sides = [take(sequences, rows) for rows in (block.enrolments, block.tests)]
-        labels = speakers[block.enrolments], speakers[block.tests]
-        known.append((full.scores(*sides, full.find(block.phrase)), *labels))
+    def scored(block: "TrialBlock", score: Callable[[Sequences, Sequences], np.ndarray]) -> Scored:
+        parts = score(take(sequences, block.enrolments), take(sequences, block.tests))
+        return Scored(parts, speakers[block.enrolments], speakers[block.tests])
+
+    comparer = PhraseComparer().fit(*background(blocks))
+    by_name = {phrase.name: phrase for phrase in comparer.phrases_}
+    known = [scored(block, partial(comparer.scores, phrase=by_name[block.phrase])) for block in blocks]
+
+    if len(blocks) == 1:
         # With one phrase there is no cohort of others, and s-norm says nothing of how a new phrase would score.
-        scores = halves[number % 2].scores(*sides) if halves else known[-1][0][:2] * [[[1]], [[0]]]
-        unknown.append((scores, *labels))
+        plain = known[0].parts[0]
+        without_s_norm = np.array([plain, np.zeros_like(plain)])
+        return known, [known[0]._replace(parts=without_s_norm)]
+
+    halves = [FrameComparer().fit(*background(other_half(blocks, number))) for number in (0, 1)]
+    unknown = [scored(block, half.scores) for block, half in zip(blocks, cycle(halves))]
     return known, unknown
+
+
+def _logistic_weights(scores: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, float]:
+    """The weights and offset that turn (n_trials, n_parts) scores into log-likelihood ratios."""
+    from sklearn.linear_model import LogisticRegression  # slow to import, and only training needs it
+
+    mean = scores.mean(axis=0)
+    scale = np.maximum(scores.std(axis=0), 1e-9)
+    standard = (scores - mean) / scale
+    while True:
+        model = LogisticRegression(C=0.1, class_weight="balanced").fit(standard, target)
+        n_parts_left = np.count_nonzero(standard.any(axis=0))
+        if model.coef_.min() >= 0 or n_parts_left == 1:
+            break
+        standard[:, model.coef_.argmin()] = 0  # a part whose weight comes out negative only fits noise
+    weights = model.coef_[0] / scale
+    return weights, float(model.intercept_[0] - weights @ mean)
+
+
+def _threshold(impostors: np.ndarray, false_accept: float) -> float:
+    """A ratio that no more than the share `false_accept` of these impostors reach."""
+    highest = np.quantile(impostors, 1 - false_accept, method="higher")
+    if len(impostors) * false_accept < 5:
+        # Too few trials cannot show that quantile: take a Gaussian's, with a margin of half a deviation.
+        n_deviations = 0.5 - ndtri(false_accept)
+        highest = max(highest, impostors.mean() + impostors.std() * n_deviations)
+    return float(highest + 1e-6)

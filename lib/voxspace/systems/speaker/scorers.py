@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -17,7 +17,9 @@ from voxspace.scoring import PLDA, cosine_scores
 
 Sequences = Sequence[np.ndarray]
 COHORT = 80  # utterances, at most
+COHORT_SPEAKERS = 4  # the fewest that let s-norm leave one out
 _PAIRS = 2000  # of repetitions, at most, for the covariance within speakers
+_MEDOID_CANDIDATES = 40  # utterances, at most, among which a template's time axis is chosen
 
 
 @dataclass
@@ -30,64 +32,77 @@ class Cohort:
 
     @classmethod
     def of(cls, units: Sequences, speakers: np.ndarray) -> Self:
-        ends, numbers = np.cumsum([len(x) for x in units]), np.unique(speakers, return_inverse=True)[1]
-        return cls(np.concatenate(units).astype(np.float16), ends, numbers)
+        """Pack utterances, and keep a number in place of each speaker's name."""
+        frames = np.concatenate(units).astype(np.float16)
+        ends = np.cumsum([len(x) for x in units])
+        _, numbers = np.unique(speakers, return_inverse=True)
+        return cls(frames, ends, numbers)
 
     @property
     def sequences(self) -> list[np.ndarray]:
         return np.split(self.frames.astype(np.float32), self.ends[:-1])
 
-    def normalised(self, score: Callable, members: Sequence, enrolments: Sequence, tests: Sequence) -> list:
-        """Plain scores, and their s-norm against `members`, which stand for this cohort's utterances.
+    def normalised(
+        self, score: Callable, members: Any, enrolments: Any, tests: Any
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Plain scores, and their s-norm against `members`, which stand for this cohort's utterances."""
+        plain = score(enrolments, tests)
+        by_enrolment = self._standard(plain, score(enrolments, members))
+        by_test = self._standard(plain.T, score(tests, members)).T
+        return plain, (by_enrolment + by_test) / 2
 
-        Of four speakers or more, each side leaves out its nearest, who may be that very person.
-        """
-        plain, (first, second) = (
-            score(enrolments, tests),
-            (score(side, members) for side in (enrolments, tests)),
-        )
-        return [plain, (self._standard(plain, first) + self._standard(plain.T, second).T) / 2]
-
-    def _standard(self, plain: np.ndarray, against: np.ndarray) -> np.ndarray:
-        own = self.speakers[:, None] == np.arange(self.speakers.max() + 1)
-        kept = ~own.T[np.argmax(against @ (own / own.sum(axis=0)), axis=1)] | (own.shape[1] < 4)
-        mean, deviation = (f(against, axis=1, keepdims=True, where=kept) for f in (np.mean, np.std))
+    def _standard(self, plain: np.ndarray, cohort_scores: np.ndarray) -> np.ndarray:
+        """Each row of `plain` in standard units of the same utterance's scores on the cohort."""
+        impostors = self._impostors(cohort_scores)
+        mean = cohort_scores.mean(axis=1, keepdims=True, where=impostors)
+        deviation = cohort_scores.std(axis=1, keepdims=True, where=impostors)
         return (plain - mean) / np.maximum(deviation, 1e-3)
+
+    def _impostors(self, cohort_scores: np.ndarray) -> np.ndarray:
+        """For each row, the members that count: all but the nearest speaker, who may be that very person."""
+        n_speakers = self.speakers.max() + 1
+        if n_speakers < COHORT_SPEAKERS:
+            return np.ones(cohort_scores.shape, bool)
+        spoken_by = np.eye(n_speakers)[self.speakers]
+        speaker_means = cohort_scores @ (spoken_by / spoken_by.sum(axis=0))
+        nearest = speaker_means.argmax(axis=1)
+        return self.speakers != nearest[:, None]
 
 
 class FrameComparer(BaseEstimator):
     """DTW on frames whitened by how repetitions differ (WCCN) and scaled to length 1. Any phrase will do."""
 
     def fit(self, sequences: Sequences, speakers: np.ndarray, phrases: np.ndarray) -> Self:
-        order = np.lexsort((phrases, speakers))
-        same = (speakers[order[1:]] == speakers[order[:-1]]) & (phrases[order[1:]] == phrases[order[:-1]])
-        rows = np.column_stack([order[1:], order[:-1]])[same if same.any() else slice(None)]
-        pairs = [(sequences[a], sequences[b]) for a, b in rows[spread(len(rows), _PAIRS)]]
+        """Learn the whitening, and keep a cohort of all phrases."""
+        pairs = [(sequences[a], sequences[b]) for a, b in _repetitions(speakers, phrases)]
         frames = np.concatenate([first for first, _ in pairs])
-        self.mean_, deviation = frames.mean(axis=0), np.maximum(frames.std(axis=0), 1e-6)
-        within = np.sum(pmap(partial(_within, deviation), chunks(pairs, 100), local=True), axis=0) / len(
-            frames
-        )
-        values, vectors = np.linalg.eigh(within)
-        scales = np.sqrt(np.maximum(values, 0) + 1e-3 * values.mean() + 1e-9)
-        self.whitening_ = (vectors / scales / deviation[:, None]).astype(np.float32)
+        self.mean_ = frames.mean(axis=0)
+        deviation = np.maximum(frames.std(axis=0), 1e-6)
+
+        scatters = pmap(partial(_within_scatter, deviation), chunks(pairs, 100), local=True)
+        covariance = np.sum(scatters, axis=0) / len(frames)
+        variances, axes = np.linalg.eigh(covariance)
+        scales = np.sqrt(np.maximum(variances, 0) + 1e-3 * variances.mean() + 1e-9)
+        self.whitening_ = (axes / scales / deviation[:, None]).astype(np.float32)
+
         members = spread(len(sequences), COHORT)
         self.cohort_ = Cohort.of([self.units(sequences[i]) for i in members], speakers[members])
         return self
 
     def whitened(self, x: np.ndarray) -> np.ndarray:
+        """Frames in which a speaker's repetitions differ equally in every direction."""
         return (x - self.mean_).astype(np.float32) @ self.whitening_
 
     def units(self, x: np.ndarray) -> np.ndarray:
+        """Whitened frames of length 1."""
         return _unit_rows(self.whitened(x))
 
     def scores(self, enrolments: Sequences, tests: Sequences, cohort: Cohort | None = None) -> np.ndarray:
         """The (2, n_enrolments, n_tests) negated distances, plain and after s-norm."""
-        cohort, sides = (
-            cohort or self.cohort_,
-            ([self.units(x) for x in side] for side in (enrolments, tests)),
-        )
-        return np.array(cohort.normalised(_closeness, cohort.sequences, *sides))
+        cohort = cohort or self.cohort_
+        enrolled = [self.units(x) for x in enrolments]
+        tested = [self.units(x) for x in tests]
+        return np.array(cohort.normalised(_closeness, cohort.sequences, enrolled, tested))
 
 
 @dataclass
@@ -113,22 +128,29 @@ class PhraseComparer(BaseEstimator):
         self.registered = registered
 
     def fit(self, sequences: Sequences, speakers: np.ndarray, phrases: np.ndarray) -> Self:
+        """Learn each phrase's template and cohort, then the projection that they share."""
         self.frames_ = FrameComparer().fit(sequences, speakers, phrases)
-        names = np.unique(phrases)
-        members = [np.flatnonzero(phrases == name) for name in names]
-        fitted = pmap(lambda rows: self._phrase(take(sequences, rows), speakers[rows]), members, local=True)
-        self.phrases_ = [
-            Phrase(str(name), *parts[1:], np.empty(0)) for name, parts in zip(names, fitted, strict=True)
-        ]
+        rows = {str(name): np.flatnonzero(phrases == name) for name in np.unique(phrases)}
+
+        def learn(name: str) -> tuple[Phrase, np.ndarray]:
+            return self._phrase(name, take(sequences, rows[name]), speakers[rows[name]])
+
+        learnt = pmap(learn, rows, local=True)
+        self.phrases_ = [phrase for phrase, _ in learnt]
+        residuals = [x for _, of_phrase in learnt for x in of_phrase]
+        order = np.concatenate(list(rows.values()))
+
         self.fpca_ = FunctionalPCA(self.nharm, BasisSmoother(penalty=1e-5))
-        harmonics = self.fpca_.fit_transform([x for parts in fitted for x in parts[0]])
-        plda = PLDA(0.3, 0.9).fit(
-            harmonics, np.char.add(speakers, np.char.add("/", phrases))[np.concatenate(members)]
-        )
-        self.projection_ = (plda.components_.T * np.sqrt(plda.psi_ / (1 + plda.psi_))).astype(np.float32)
-        parts = np.split(harmonics, np.cumsum([len(rows) for rows in members])[:-1])
-        for phrase, own in zip(self.phrases_, parts, strict=True):
-            phrase.vectors = (own[spread(len(own), COHORT)] @ self.projection_).astype(np.float32)
+        harmonics = self.fpca_.fit_transform(residuals)
+        classes = np.array([f"{speakers[row]}/{phrases[row]}" for row in order])
+        plda = PLDA(0.3, 0.9).fit(harmonics, classes)
+        between_share = plda.psi_ / (1 + plda.psi_)
+        self.projection_ = (plda.components_.T * np.sqrt(between_share)).astype(np.float32)
+
+        for phrase in self.phrases_:
+            own = harmonics[phrases[order] == phrase.name]
+            members = spread(len(own), COHORT)
+            phrase.vectors = (own[members] @ self.projection_).astype(np.float32)
         return self
 
     def find(self, name: str | None) -> Phrase | None:
@@ -137,42 +159,64 @@ class PhraseComparer(BaseEstimator):
 
     def vectors(self, sequences: Sequences, phrase: Phrase) -> np.ndarray:
         """A fixed-length row for each utterance."""
-        residuals = [
-            self._aligned(self.frames_.whitened(x), phrase.template) - phrase.mean for x in sequences
-        ]
+        aligned = (self._aligned(self.frames_.whitened(x), phrase.template) for x in sequences)
+        residuals = [x - phrase.mean for x in aligned]
         return self.fpca_.transform(residuals) @ self.projection_
 
     def fixed_scores(self, enrolments: Sequences, tests: Sequences, phrase: Phrase) -> np.ndarray:
         """The (n_enrolments, n_tests) cosines of the vectors, after s-norm."""
-        sides = (self.vectors(side, phrase) for side in (enrolments, tests))
-        return phrase.cohort.normalised(cosine_scores, phrase.vectors, *sides)[1]  # type: ignore[arg-type]
+        enrolled = self.vectors(enrolments, phrase)
+        tested = self.vectors(tests, phrase)
+        _, normalised = phrase.cohort.normalised(cosine_scores, phrase.vectors, enrolled, tested)
+        return normalised
 
     def scores(self, enrolments: Sequences, tests: Sequences, phrase: Phrase) -> np.ndarray:
         """The (3, n_enrolments, n_tests) scores: the two of `FrameComparer`, then `fixed_scores`."""
         frames = self.frames_.scores(enrolments, tests, phrase.cohort)
         return np.array([*frames, self.fixed_scores(enrolments, tests, phrase)])
 
-    def _phrase(
-        self, sequences: Sequences, speakers: np.ndarray
-    ) -> tuple[list, np.ndarray, np.ndarray, Cohort]:
-        """Each utterance's residual, the template, the mean utterance and the cohort."""
-        whitened, members = [self.frames_.whitened(x) for x in sequences], spread(len(sequences), COHORT)
+    def _phrase(self, name: str, sequences: Sequences, speakers: np.ndarray) -> tuple[Phrase, np.ndarray]:
+        """The phrase, as yet without vectors, and each utterance less the mean utterance."""
+        whitened = [self.frames_.whitened(x) for x in sequences]
+        members = spread(len(sequences), COHORT)
         units = [_unit_rows(whitened[i]) for i in members]
-        medoid = units[dtw_distances(units[:40]).sum(axis=1).argmin()]
+        cohort = Cohort.of(units, speakers[members])
+
+        distances = dtw_distances(units[:_MEDOID_CANDIDATES])
+        medoid = units[distances.sum(axis=1).argmin()]
         template = _unit_rows(np.mean([register(x, medoid) for x in units], axis=0))
+
         aligned = np.array([self._aligned(x, template) for x in whitened])
         mean = aligned.mean(axis=0)
-        return list(aligned - mean), template, mean, Cohort.of(units, speakers[members])
+        return Phrase(name, template, mean, cohort, vectors=np.empty(0)), aligned - mean
 
     def _aligned(self, x: np.ndarray, template: np.ndarray) -> np.ndarray:
+        """`x` on the template's time axis: warped by DTW, or else stretched evenly."""
         if self.registered:
             return register(_unit_rows(x), template, values=x)
-        return x[np.linspace(0, len(x) - 1, len(template)).round().astype(int)]
+        nearest_frames = np.linspace(0, len(x) - 1, len(template)).round().astype(int)
+        return x[nearest_frames]
 
 
-def _within(deviation: np.ndarray, pairs: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-    gaps = np.concatenate([register(b / deviation, a / deviation) - a / deviation for a, b in pairs])
-    return (gaps.T @ gaps).astype(float)
+def _repetitions(speakers: np.ndarray, phrases: np.ndarray) -> np.ndarray:
+    """Pairs of positions at which one speaker says one phrase. If nobody repeats anything, any neighbours."""
+    order = np.lexsort((phrases, speakers))
+    later, earlier = order[1:], order[:-1]
+    pairs = np.column_stack([later, earlier])
+    repeated = (speakers[later] == speakers[earlier]) & (phrases[later] == phrases[earlier])
+    if repeated.any():
+        pairs = pairs[repeated]
+    return pairs[spread(len(pairs), _PAIRS)]
+
+
+def _within_scatter(deviation: np.ndarray, pairs: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """The scatter of the differences between aligned repetitions, in units of each feature's `deviation`."""
+    differences = []
+    for first, second in pairs:
+        reference = first / deviation
+        differences.append(register(second / deviation, reference) - reference)
+    stacked = np.concatenate(differences)
+    return (stacked.T @ stacked).astype(float)
 
 
 def _unit_rows(x: np.ndarray) -> np.ndarray:
