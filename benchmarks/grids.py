@@ -1,44 +1,50 @@
 """Whole grids from an empty cache, against the sum of the peers' measured stage times."""
 
 import time
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
 from benchmarks.stages import COSTS, sequences
 from voxspace.corpus import load_corpus
-from voxspace.experiments.projections import Backend, ProjectionSweep
+from voxspace.experiments.candidates import Candidate
+from voxspace.experiments.projections import ProjectionSweep
 from voxspace.features import Utterance
 from voxspace.models.tfpc_hmm import HMMSystem, LanguageHMM, WithDeltas
 from voxspace.parallel import pmap
 from voxspace.protocols.splits import sized_split
-from voxspace.subspace import TFPC
+from voxspace.subspace import LDA, LFDA, NDA, TFPC
 
 
 def lfda_grid(peer: dict[str, float]) -> tuple[float, float]:
     """Tables 2 to 5 on the simulated NIST set. The peers' times shrink with a cell's items and dimensions."""
-    corpus, backends = load_corpus("simulated-nist"), []
+    corpus = load_corpus("simulated-nist")
     grids = {
         "alpha": [0.5, 1, 2, 3],
         "n_neighbors": range(3, 14, 2),
         "n_components": [50, 100, 200, 300, 400],
     }
-    for method, least in product(["RAW", "LDA", "NDA", "LFDA"], [30, 0]):
-        base = Backend(method, least, n_neighbors=11, n_components=200 if method in ("NDA", "LFDA") else None)
-        names = {"NDA": list(grids), "LFDA": list(grids)[1:]}.get(method, [])
-        backends += [base, *(replace(base, **{name: value}) for name in names for value in grids[name])]
+    local = [NDA(200, n_neighbors=11, shrinkage=0), LFDA(200, n_neighbors=11, shrinkage=0)]
+    candidates = []
+    for shortest in (30, 0):
+        candidates += [Candidate(None, shortest), Candidate(LDA(shrinkage=0), shortest)]
+        for projection, name in product(local, grids):
+            candidates += [Candidate(projection, shortest).changed(**{name: value}) for value in grids[name]]
+    candidates = list(dict.fromkeys(candidates))
+
     started = time.perf_counter()
     sweep = ProjectionSweep(corpus, [sized_split(corpus, (200, 50, 50))], [corpus.vectors], COSTS)
-    sweep.prepare(backends)
-    ours, share = (
-        time.perf_counter() - started,
-        {least: len(sweep.training(0, least)) / 10_000 for least in (30, 0)},
-    )
-    widths = {b: b.n_components or {"RAW": 400, "LDA": 49}[b.method] for b in backends}
-    fits = {replace(b, n_components=None) for b in backends if b.method in ("NDA", "LFDA")}
-    svms = sum(peer["svm_cv"] * share[b.min_duration] * width / 400 for b, width in widths.items())
-    return ours, svms + sum(peer[b.method.lower()] * share[b.min_duration] for b in fits)
+    sweep.prepare(candidates)
+    ours = time.perf_counter() - started
+
+    share = {shortest: len(sweep.training(0, shortest)) / 10_000 for shortest in (30, 0)}
+    theirs = 0.0
+    for candidate in candidates:
+        width = 400 if candidate.projection is None else candidate.settings["n_components"] or 49
+        theirs += peer["svm_cv"] * share[candidate.min_duration] * width / 400
+    for fit in {c.changed(n_components=None) for c in candidates if c.name in ("NDA", "LFDA")}:
+        theirs += peer[fit.name.lower()] * share[fit.min_duration]
+    return ours, theirs
 
 
 def tfpc_grid(peer: dict[str, float]) -> tuple[float, float]:

@@ -1,99 +1,42 @@
-"""Sweeps of discriminant projections followed by a linear SVM."""
+"""Sweeps of the LFDA back end over projections, training sets and splits."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.preprocessing import normalize
+import pandas as pd
+from sklearn.frozen import FrozenEstimator
 
 from voxspace.corpus import Corpus
+from voxspace.experiments.candidates import Candidate, CheckedProjection
 from voxspace.metrics import mean_class_error
 from voxspace.metrics.estimates import Result
-from voxspace.parallel import pmap
+from voxspace.parallel import pmap, single_threaded
 from voxspace.protocols.evaluation import EvaluationSet
 from voxspace.protocols.splits import Split
-from voxspace.scoring import LinearSVMCV
+from voxspace.scoring import CentredUnits, lfda_backend
 from voxspace.storage.cache import cached
 from voxspace.storage.digest import digest
-from voxspace.subspace import LDA, LFDA, NDA
+from voxspace.subspace.discriminant import Discriminant
 
-Decisions = tuple[np.ndarray, np.ndarray] | str
-
-
-@dataclass(frozen=True)
-class Backend:
-    """A method (RAW, LDA, NDA or LFDA) and its settings, trained on the items of `min_duration` seconds or more.
-
-    `n_components` of None is all that the method gives.
-    """
-
-    method: str
-    min_duration: float = 0
-    shrinkage: float | str = 0
-    n_neighbors: int = 7
-    alpha: float = 1
-    n_components: int | None = None
-    weighted: bool = False
-
-    def estimator(self) -> Any:
-        """The unfitted projection, with all its components."""
-        cls = {"LDA": LDA, "NDA": NDA, "LFDA": LFDA}[self.method]
-        return cls(**{name: getattr(self, name) for name in cls().get_params() if name != "n_components"})
+#: The number of a split, and what is trained on it.
+Cell = tuple[int, Candidate]
 
 
-def centred_units(x: np.ndarray, train: np.ndarray) -> np.ndarray:
-    """Centre on the training rows, and scale each row to length 1."""
-    return normalize(x - x[train].mean(axis=0))
+class Decisions(NamedTuple):
+    """The language decided for each item of a split's development and test parts."""
 
-
-@dataclass
-class _Task:
-    """One method on one training set. Its projections are fitted together, and only if a cell needs one."""
-
-    vectors: np.ndarray
-    labels: np.ndarray
-    groups: np.ndarray
-    split: Split
-    backends: list[Backend]
-
-    @cached_property
-    def digest(self) -> str:
-        return digest(self.vectors, self.labels, self.groups, self.split)
-
-    @cached_property
-    def fitted(self) -> dict[Backend, Any]:
-        wanted = {replace(backend, n_components=None): backend.estimator() for backend in self.backends}
-        estimators, train = list(wanted.values()), self.split.train
-        estimators[0].fit_together(estimators, self.units[train], self.labels[train])
-        return wanted
-
-    @cached_property
-    def units(self) -> np.ndarray:
-        return centred_units(self.vectors, self.split.train)
-
-    def features(self, backend: Backend) -> np.ndarray:
-        if backend.method == "RAW":
-            return self.units
-        projection = self.fitted[replace(backend, n_components=None)]
-        return centred_units(self.units @ projection.components_[: backend.n_components].T, self.split.train)
-
-
-@cached
-def _decide(task: _Task, backend: Backend, costs: Sequence[float], seed: int) -> Decisions:
-    x, (train, dev, test) = task.features(backend), task.split
-    svm = LinearSVMCV(costs, random_state=seed).fit(x[train], task.labels[train], task.groups[train])
-    return svm.predict(x[dev]), svm.predict(x[test])
-
-
-def _run(job: tuple[_Task, Sequence[float], int]) -> list[Decisions]:
-    task = replace(job[0])  # a copy, so that its arrays are freed when it is done
-    return [_decide(task, backend, *job[1:]) for backend in task.backends]
+    dev: np.ndarray
+    test: np.ndarray
 
 
 class ProjectionSweep:
-    """Errors of back ends on the development and test parts of some splits.
+    """Trains `lfda_backend` with each candidate's projection, and keeps its decisions.
+
+    Where a cell cannot be computed on this corpus, the reason stands in place of its result.
 
     Parameters
     ----------
@@ -109,13 +52,18 @@ class ProjectionSweep:
         costs: Sequence[float],
         seed: int = 0,
     ) -> None:
-        self.splits, self.vectors, self.costs, self.seed = splits, vectors, costs, seed
+        self.splits = splits
+        self.vectors = vectors
+        self.costs = costs
+        self.seed = seed
         self.width = vectors[0].shape[1]
-        self.labels, self.groups = (corpus.table[name].to_numpy(str) for name in ("language", "speaker"))
+        self.labels = corpus.table["language"].to_numpy(str)
+        self.languages, self._codes = np.unique(self.labels, return_inverse=True)
+        self.groups = corpus.table["speaker"].to_numpy(str)
         self.durations = corpus.table["duration"].to_numpy()
         self.dev = EvaluationSet(corpus, [split.dev for split in splits], seed)
         self.test = EvaluationSet(corpus, [split.test for split in splits], seed)
-        self._decisions: dict[tuple[int, Backend], Decisions] = {}
+        self._known: dict[Cell, Decisions | str] = {}
 
     def training(self, fold: int, min_duration: float) -> np.ndarray:
         """The training items of a split that are long enough."""
@@ -124,62 +72,151 @@ class ProjectionSweep:
 
     def smallest_class(self, min_duration: float) -> int:
         """The fewest training items that any language has in any split."""
-        parts = [self.labels[self.training(fold, min_duration)] for fold in range(len(self.splits))]
-        return min(int((part == language).sum()) for part in parts for language in self.test.languages)
+        parts = [self._codes[self.training(fold, min_duration)] for fold in range(len(self.splits))]
+        return min(int(np.bincount(part, minlength=len(self.languages)).min()) for part in parts)
 
-    def run(self, cells: Iterable[tuple[int, Backend]]) -> None:
-        """Compute the pairs of split and back end that are not yet known."""
-        groups: dict[tuple[int, float, str], list[Backend]] = {}
-        for fold, backend in dict.fromkeys(cell for cell in cells if cell not in self._decisions):
-            if (backend.n_components or 0) > self.width:
-                self._decisions[fold, backend] = f"Not applicable: the vectors have {self.width} dimensions."
-            else:
-                groups.setdefault((fold, backend.min_duration, backend.method), []).append(backend)
-        for key in [key for key in groups if key[1] and self._short(key[1])]:
-            self._decisions.update({(key[0], backend): self._short(key[1]) for backend in groups.pop(key)})
-        keys = sorted(groups, key=lambda key: (key[1], -len(groups[key])))  # the slowest first
-        jobs = [(self._task(key[0], groups[key]), self.costs, self.seed) for key in keys]
-        for key, results in zip(keys, pmap(_run, jobs, label="Projections and SVMs"), strict=True):
-            self._decisions.update(zip(((key[0], backend) for backend in groups[key]), results, strict=True))
+    def long_threshold(self, seconds: float) -> tuple[float, str]:
+        """`seconds` if each language has ten training items that long; else a median, and which it is."""
+        trained = np.unique(np.concatenate([split.train for split in self.splits]))
+        durations = pd.Series(self.durations[trained])
+        if durations.isna().all() or self.smallest_class(seconds) >= 10:
+            return seconds, ""
+        if self.smallest_class(durations.median()) >= 2:
+            return float(durations.median()), "the median"
+        medians = durations.groupby(self.labels[trained]).median()
+        return float(medians.min()), "the lowest of the languages' medians"
 
-    def prepare(self, backends: Iterable[Backend]) -> None:
-        """Compute back ends on every split, sharing what can be shared."""
-        self.run((fold, backend) for backend in backends for fold in range(len(self.splits)))
+    def run(self, cells: Iterable[Cell]) -> None:
+        """Compute, in parallel, the cells that are not yet known."""
+        batches: dict[Hashable, list[Cell]] = defaultdict(list)
+        for fold, candidate in dict.fromkeys(cells):
+            if (fold, candidate) in self._known:
+                continue
+            if reason := self._obstacle(candidate):
+                self._known[fold, candidate] = reason
+                continue
+            kind = type(candidate.projection) if candidate.built_in else candidate
+            batches[fold, candidate.min_duration, kind].append((fold, candidate))
+        jobs = sorted(map(self._job, batches.values()), key=_Job.size, reverse=True)
+        work = partial(_run, costs=self.costs, seed=self.seed)
+        for job, results in zip(jobs, pmap(work, jobs, label="Projections and SVMs"), strict=True):
+            for candidate, decisions in zip(job.candidates, results, strict=True):
+                self._known[job.fold, candidate] = decisions
 
-    def dev_error(self, backend: Backend) -> Result:
-        """The error on the development parts."""
-        return self.dev.error(self._pooled([backend] * len(self.splits), 0))
+    def prepare(self, candidates: Iterable[Candidate]) -> None:
+        """Compute candidates on every split. One call for many is faster than a call for each."""
+        self.run((fold, candidate) for candidate in candidates for fold in range(len(self.splits)))
 
-    def best(self, fold: int, candidates: Iterable[Backend]) -> Backend | None:
+    def decisions(self, fold: int, candidate: Candidate) -> Decisions | str:
+        """One cell of the sweep."""
+        self.run([(fold, candidate)])
+        return self._known[fold, candidate]
+
+    def dev_error(self, candidate: Candidate) -> Result:
+        """The error on the development parts of all splits."""
+        pooled = self._pooled(candidate)
+        return pooled if isinstance(pooled, str) else self.dev.error(pooled.dev)
+
+    def best(self, fold: int, candidates: Sequence[Candidate]) -> Candidate | None:
         """The candidate with the lowest error on one split's development part; of equals, the first."""
-        cells = [(fold, backend) for backend in candidates]
-        self.run(cells)
-        truth, usable = (
-            self.labels[self.splits[fold].dev],
-            [c for c in cells if not isinstance(self._decisions[c], str)],
-        )
-        return min(usable, key=lambda c: mean_class_error(truth, self._decisions[c][0]), default=(0, None))[1]
+        self.run((fold, candidate) for candidate in candidates)
+        truth = self.labels[self.splits[fold].dev]
+        errors = {}
+        for candidate in candidates:
+            decisions = self._known[fold, candidate]
+            if not isinstance(decisions, str):
+                errors[candidate] = mean_class_error(truth, decisions.dev)
+        return min(errors, key=errors.__getitem__, default=None)
 
-    def test_decisions(self, backends: Sequence[Backend]) -> np.ndarray | str:
-        """The decisions on the test parts, with one back end for each split."""
-        return self._pooled(backends, 1)
+    def test_decisions(self, chosen: Candidate | Sequence[Candidate]) -> np.ndarray | str:
+        """The decisions on the test parts, by one candidate or by one for each split."""
+        pooled = self._pooled(chosen)
+        return pooled if isinstance(pooled, str) else pooled.test
 
-    def training_features(self, backend: Backend) -> tuple[np.ndarray, np.ndarray]:
-        """The first split's training vectors as the SVM sees them, and their labels."""
-        task = self._task(0, [backend])
-        return task.features(backend)[task.split.train], self.labels[task.split.train]
-
-    def _short(self, min_duration: float) -> str:
+    def _obstacle(self, candidate: Candidate) -> str:
+        wanted = candidate.settings.get("n_components")
+        if isinstance(candidate.projection, Discriminant) and isinstance(wanted, int) and wanted > self.width:
+            return f"Not applicable: the vectors have {self.width} dimensions."
+        if not candidate.min_duration:
+            return ""
         if np.isnan(self.durations).all():
             return "The corpus gives no durations."
-        return "" if self.smallest_class(min_duration) >= 2 else "A language has too few long training items."
+        if self.smallest_class(candidate.min_duration) < 2:
+            return "A language has too few long training items."
+        return ""
 
-    def _task(self, fold: int, backends: list[Backend]) -> _Task:
-        split = self.splits[fold]._replace(train=self.training(fold, backends[0].min_duration))
-        return _Task(self.vectors[fold], self.labels, self.groups, split, backends)
+    def _job(self, cells: list[Cell]) -> "_Job":
+        fold, first = cells[0]
+        split = self.splits[fold]._replace(train=self.training(fold, first.min_duration))
+        candidates = [candidate for _, candidate in cells]
+        return _Job(fold, self.vectors[fold], self.labels, self.groups, split, candidates)
 
-    def _pooled(self, backends: Sequence[Backend], part: int) -> np.ndarray | str:
-        self.run(enumerate(backends))
-        found = [self._decisions[cell] for cell in enumerate(backends)]
-        reasons = [decisions for decisions in found if isinstance(decisions, str)]
-        return reasons[0] if reasons else np.concatenate([decisions[part] for decisions in found])
+    def _pooled(self, chosen: Candidate | Sequence[Candidate]) -> Decisions | str:
+        by_split = [chosen] * len(self.splits) if isinstance(chosen, Candidate) else chosen
+        cells = list(zip(range(len(self.splits)), by_split, strict=True))
+        self.run(cells)
+        dev, test = [], []
+        for cell in cells:
+            decisions = self._known[cell]
+            if isinstance(decisions, str):
+                return decisions
+            dev.append(decisions.dev)
+            test.append(decisions.test)
+        return Decisions(np.concatenate(dev), np.concatenate(test))
+
+
+@dataclass
+class _Job:
+    """One training set, with a user's candidate or with built-in ones of one kind."""
+
+    fold: int
+    vectors: np.ndarray
+    labels: np.ndarray
+    groups: np.ndarray
+    split: Split
+    candidates: list[Candidate]
+
+    def size(self) -> int:
+        return len(self.split.train) * len(self.candidates)
+
+    @cached_property
+    def digest(self) -> str:
+        """Its part of a cell's key in the cache. The other candidates do not change the cell."""
+        return digest(self.vectors, self.labels, self.groups, self.split)
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """The vectors after the back end's first step, which is the same for every candidate."""
+        return CentredUnits().fit(self.vectors[self.split.train]).transform(self.vectors)
+
+    @cached_property
+    def whole_fits(self) -> dict[Candidate, Discriminant]:
+        """Built-in projections with all their components, from one search for neighbours."""
+        wanted = dict.fromkeys(Candidate(c.projection).changed(n_components=None) for c in self.candidates)
+        estimators: list[Any] = [candidate.projection for candidate in wanted]
+        train = self.split.train
+        estimators[0].fit_together(estimators, self.units[train], self.labels[train])
+        return dict(zip(wanted, estimators, strict=True))
+
+
+def _run(job: _Job, costs: Sequence[float], seed: int) -> list[Decisions]:
+    job = replace(job)  # a copy, so that its arrays are freed when it is done
+    results = []
+    with single_threaded():  # rounding is then the same, whether or not other jobs run beside it
+        for candidate in job.candidates:
+            projection = candidate.projection
+            if not candidate.built_in:
+                projection = CheckedProjection(projection, candidate.name, seed)
+            results.append(_decide(job, projection, costs, seed))
+    return results
+
+
+@cached
+def _decide(job: _Job, projection: Any, costs: Sequence[float], seed: int) -> Decisions:
+    if isinstance(projection, Discriminant):  # a user's subclass comes inside a CheckedProjection
+        whole = job.whole_fits[Candidate(projection).changed(n_components=None)]
+        projection = FrozenEstimator(whole.leading(projection.n_components))
+    train, dev, test = job.split
+    later_steps = lfda_backend(projection, costs, seed)[1:]
+    later_steps.fit(job.units[train], job.labels[train], svm__groups=job.groups[train])
+    return Decisions(later_steps.predict(job.units[dev]), later_steps.predict(job.units[test]))

@@ -1,6 +1,6 @@
 """Pictures of projections and filters."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import cycle
 
 import numpy as np
@@ -16,12 +16,17 @@ from voxspace.subspace.discriminant import Discriminant
 
 def scatter(ax: Axes, x: np.ndarray, labels: np.ndarray, title: str = "") -> Axes:
     """Two columns of `x`, by class. A single column is spread at random heights."""
+    _points(ax, x, labels, title)
+    below = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "columnspacing": 0.8, "handletextpad": 0}
+    legend(ax, ax.collections, np.unique(labels), markerscale=2, ncols=5, **below)
+    return ax
+
+
+def _points(ax: Axes, x: np.ndarray, labels: np.ndarray, title: str) -> None:
     heights = x[:, 1] if x.shape[1] > 1 else np.random.default_rng(0).uniform(size=len(x))
     for label, marker in zip(np.unique(labels), cycle(MARKERS), strict=False):
         ax.scatter(x[labels == label, 0], heights[labels == label], 9, marker=marker, alpha=0.6, linewidths=0)
     ax.set(title=title, xticks=[], yticks=[])
-    legend(ax, ax.collections, np.unique(labels), markerscale=2)
-    return ax
 
 
 def direction(ax: Axes, x: np.ndarray, labels: np.ndarray, fitted: Discriminant) -> Axes:
@@ -33,12 +38,14 @@ def direction(ax: Axes, x: np.ndarray, labels: np.ndarray, fitted: Discriminant)
     return ax
 
 
-def principal_scatter(ax: Axes, x: np.ndarray, labels: np.ndarray, title: str = "") -> Axes:
-    """The first three classes on their top two principal components."""
+def principal_scatters(axes: Sequence[Axes], spaces: Mapping[str, np.ndarray], labels: np.ndarray) -> None:
+    """The first three classes on their top two principal components, in each of several spaces."""
     shown = np.isin(labels, np.unique(labels)[:3])
-    return scatter(
-        ax, PCA(min(2, x.shape[1]), svd_solver="full").fit_transform(x[shown]), labels[shown], title
-    )
+    for ax, (title, x) in zip(axes, spaces.items(), strict=True):
+        plane = PCA(min(2, x.shape[1]), svd_solver="full").fit_transform(x[shown])
+        _points(ax, plane, labels[shown], title)
+    names = [f" {label}" for label in np.unique(labels[shown])]  # a leading underscore would hide one
+    ax.figure.legend(ax.collections, names, loc="outside lower center", ncols=3, markerscale=2)
 
 
 def contextual_covariance(ax: Axes, tfpc: TFPC) -> Axes:

@@ -44,7 +44,8 @@ class _Machine(ClassifierMixin, BaseEstimator):
         return Problem(x), codes
 
     def _signs(self, codes: np.ndarray) -> np.ndarray:
-        positives = np.arange(len(self.classes_))[int(len(self.classes_) == 2) :]
+        n_classes = len(self.classes_)
+        positives = np.array([1]) if n_classes == 2 else np.arange(n_classes)  # two classes share a machine
         return np.where(codes == positives[:, None], np.float32(1), np.float32(-1))
 
     def _finish(self, problem: Problem, codes: np.ndarray, cost: float, start: np.ndarray | None) -> Self:
@@ -52,7 +53,9 @@ class _Machine(ClassifierMixin, BaseEstimator):
         if steps == MAX_STEPS:
             warnings.warn("The SVM did not converge: scale the data.", ConvergenceWarning, stacklevel=3)
         weights = rotated @ problem.axes.T
-        self.coef_, self.intercept_, self.n_iter_ = weights[:, :-1], weights[:, -1], steps + 1
+        self.coef_ = weights[:, :-1]
+        self.intercept_ = weights[:, -1]
+        self.n_iter_ = steps + 1
         return self
 
 
@@ -117,16 +120,19 @@ class LinearSVMCV(_Machine):
             codes, np.arange(len(codes)) if groups is None else groups, self.cv, self.random_state
         )
         held = folds == np.arange(folds.max() + 1)[:, None]
-        signs = (self._signs(codes) * ~held[:, None]).reshape(-1, len(codes))
-        costs, errors, starts = sorted(map(float, self.Cs)), [], []
+        signs = np.where(held[:, None], np.float32(0), self._signs(codes)).reshape(-1, len(codes))
+        costs = sorted(map(float, self.Cs))
+        errors, starts = [], []
         for weights, _ in problem.path(signs, costs, 1000 * self.tol):  # only the decisions matter here
-            weights, predicted = weights.reshape(len(held), -1, weights.shape[1]), np.empty_like(codes)
+            weights = weights.reshape(len(held), -1, weights.shape[1])
+            predicted = np.empty_like(codes)
             for rows, w in zip(held, weights, strict=True):
                 predicted[rows] = _winners(problem.x[rows] @ w.T.astype(np.float32))
             errors.append(mean_class_error(codes, predicted))
             starts.append(weights.mean(axis=0))
         best = int(np.argmin(errors))
-        self.errors_, self.C_ = np.array(errors), costs[best]
+        self.errors_ = np.array(errors)
+        self.C_ = costs[best]
         return self._finish(problem, codes, self.C_, starts[best])
 
 

@@ -1,5 +1,6 @@
 """Fisher's eigenproblem, which LDA, NDA and LFDA share, and LDA itself."""
 
+import copy
 import numbers
 from collections.abc import Sequence
 from typing import Any, Self
@@ -52,7 +53,8 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         classes = Classes(x, labels)
         for estimator, scatters in zip(estimators, cls._scatters(estimators, classes), strict=True):
             estimator.within_scatter_, estimator.between_scatter_ = scatters
-            estimator.classes_, estimator.mean_ = classes.labels, classes.mean
+            estimator.classes_ = classes.labels
+            estimator.mean_ = classes.mean
             auto = estimator.shrinkage == "auto"
             estimator.shrinkage_ = classes.ledoit_wolf if auto else float(estimator.shrinkage)
             with single_threaded():
@@ -63,6 +65,18 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         """Project. The first k columns are what ``n_components=k`` would give."""
         check_is_fitted(self)
         return (validate_data(self, X, dtype=np.float64, reset=False) - self.mean_) @ self.components_.T
+
+    def leading(self, n_components: int | None) -> Self:
+        """What a fit with fewer components would have given, without solving again. None keeps them all."""
+        check_is_fitted(self)
+        fewer = copy.copy(self)
+        if n_components is not None:
+            fewer.n_components = n_components
+            fewer._check()
+            self._require_rank(n_components, len(self.components_))
+            fewer.components_ = self.components_[:n_components]
+            fewer.eigenvalues_ = self.eigenvalues_[:n_components]
+        return fewer
 
     @classmethod
     def _scatters(cls, estimators: Sequence[Self], classes: Classes) -> list[Scatters]:
@@ -82,20 +96,26 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             if count is not None and not (isinstance(count, numbers.Integral) and int(count) >= 1):
                 raise InputError(f"{name} is a whole number from 1 up, not {count!r}.")
 
-    def _solve(self) -> None:
-        d, rank = self.n_features_in_, self._rank()
-        n = self.n_components or rank
+    def _require_rank(self, n: int, rank: int) -> None:
         if n > rank:
             raise InputError(f"{type(self).__name__} gives at most {rank} components here, not {n}.")
+
+    def _solve(self) -> None:
+        d = self.n_features_in_
+        n = self.n_components or self._rank()
+        self._require_rank(n, self._rank())
         # Where no class varies at all, any scaled identity gives the same directions.
         level = np.trace(self.within_scatter_) / d
-        share = self.shrinkage_ if level > 0 else 1.0
-        within = (1 - share) * self.within_scatter_ + share * (level if level > 0 else 1) * np.eye(d)
+        within = np.eye(d)
+        if level > 0:
+            within = (1 - self.shrinkage_) * self.within_scatter_ + self.shrinkage_ * level * within
         values, vectors = _generalised_eigh(self.between_scatter_, within)
-        values, rows = np.maximum(values[::-1][:n], 0), vectors.T[::-1][:n]
-        rows = with_fixed_signs(rows) * (np.sqrt(values)[:, None] if self.weighted else 1)
+        values = np.maximum(values[::-1][:n], 0)
+        rows = with_fixed_signs(vectors.T[::-1][:n])
+        if self.weighted:
+            rows *= np.sqrt(values)[:, None]
         self.eigenvalues_ = np.pad(values, (0, n - len(values)))
-        self.components_ = np.pad(rows, ((0, n - len(rows)), (0, 0)))
+        self.components_ = np.ascontiguousarray(np.pad(rows, ((0, n - len(rows)), (0, 0))))
 
     @property
     def _n_features_out(self) -> int:

@@ -23,7 +23,8 @@ class Classes:
         self.labels, codes = np.unique(y, return_inverse=True)
         if len(self.labels) < 2:
             raise InputError("Discriminant analysis needs two classes or more, but got 1 class.")
-        self.counts, self.mean = np.bincount(codes), x.mean(axis=0)
+        self.counts = np.bincount(codes)
+        self.mean = x.mean(axis=0)
         signature = np.einsum("ij,j->i", x, np.sqrt(np.arange(2, x.shape[1] + 2)))  # breaks ties alike
         self.x = x[np.lexsort((signature, codes))]
         self.x -= self.mean

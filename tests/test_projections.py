@@ -1,0 +1,253 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.sparse import csr_array
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.neighbors import NeighborhoodComponentsAnalysis
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScaler
+from sklearn.random_projection import GaussianRandomProjection
+from sklearn.utils.estimator_checks import check_estimator
+
+from voxspace.corpus import load_corpus
+from voxspace.corpus.simulated import simulate_ivectors
+from voxspace.errors import InputError
+from voxspace.experiments.candidates import Candidate
+from voxspace.experiments.embedding import embed
+from voxspace.experiments.projections import ProjectionSweep
+from voxspace.metrics import mean_class_error
+from voxspace.protocols.splits import Split, choose_splits
+from voxspace.scoring import CentredUnits, LinearSVMCV, lfda_backend
+from voxspace.subspace import LDA, LFDA, NDA
+from voxspace.systems.language.encoders import IVectors
+
+COSTS = [0.1, 10]
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    x, y, durations = simulate_ivectors(4, 90, 12, separation=2)
+    path = tmp_path_factory.mktemp("vectors") / "vectors.csv"
+    pd.DataFrame(x).assign(language=y, speaker=np.arange(len(y)) // 3, duration=durations).to_csv(path)
+    return load_corpus(path)
+
+
+@pytest.fixture(scope="module")
+def splits(corpus):
+    return choose_splits(corpus, 3, 0, dev=True)[0]
+
+
+@pytest.fixture
+def sweep(corpus, splits):
+    return ProjectionSweep(corpus, splits, [corpus.vectors] * 3, COSTS)
+
+
+def by_hand(sweep, projection, fold=0, shortest=0):
+    """The back end from scikit-learn's own parts."""
+    train, dev, test = sweep.splits[fold]
+    train = train[sweep.durations[train] >= shortest]
+    steps = [StandardScaler(with_std=False), Normalizer()]
+    if projection is not None:
+        steps += [clone(projection), StandardScaler(with_std=False), Normalizer()]
+    model = make_pipeline(*steps, LinearSVMCV(COSTS))
+    x = sweep.vectors[fold]
+    model.fit(x[train], sweep.labels[train], linearsvmcv__groups=sweep.groups[train])
+    return model.predict(x[dev]).tolist(), model.predict(x[test]).tolist()
+
+
+def swept(sweep, candidate, fold=0):
+    return tuple(part.tolist() for part in sweep.decisions(fold, candidate))
+
+
+class FitsOnHalf(LFDA):
+    def fit(self, X, y):
+        return super().fit(X[::2], y[::2])
+
+
+class DropsTheBest(LFDA):
+    def transform(self, X):
+        return super().transform(X)[:, 2:]
+
+
+class Bare:
+    """No base class, a fit that returns nothing, and a transform that overwrites its input."""
+
+    def fit(self, X, y):
+        self.scale = X.std(axis=0)
+
+    def transform(self, X):
+        X /= self.scale
+        return X
+
+
+@pytest.mark.parametrize(
+    "projection",
+    [
+        None,
+        LDA(),
+        NDA(5, alpha=2, weighted=True),
+        LFDA(4, shrinkage=0),
+        PCA(5),
+        FitsOnHalf(4),
+        DropsTheBest(4),
+        LinearDiscriminantAnalysis(),
+        NeighborhoodComponentsAnalysis(3, max_iter=5),
+        make_pipeline(PCA(8), LFDA(3)),
+        FunctionTransformer(lambda x: x[:, :4] ** 3),
+        PCA(3).set_output(transform="pandas"),
+    ],
+    ids=lambda projection: type(projection).__name__,
+)
+@pytest.mark.parametrize("shortest", [0, 15])
+def test_a_cell_equals_a_pipeline_made_by_hand(sweep, projection, shortest):
+    sweep.run((1, Candidate(each, shortest)) for each in [LFDA(4), LFDA(7, 3), NDA(2, 3), projection])
+    assert swept(sweep, Candidate(projection, shortest), 1) == by_hand(sweep, projection, 1, shortest)
+
+
+def test_the_public_pipeline_equals_one_made_by_hand(sweep):
+    train, dev, _ = sweep.splits[0]
+    x = sweep.vectors[0]
+    model = lfda_backend(LFDA(5), COSTS).fit(x[train], sweep.labels[train], svm__groups=sweep.groups[train])
+    assert model.predict(x[dev]).tolist() == by_hand(sweep, LFDA(5))[0]
+
+
+def test_centred_units_is_a_scikit_learn_transformer():
+    check_estimator(CentredUnits(), on_skip=None)
+
+
+@given(st.sampled_from([LDA, NDA, LFDA]), st.integers(1, 3), st.booleans())
+def test_the_leading_components_are_those_of_a_smaller_fit(method, n, weighted):
+    x, y, _ = simulate_ivectors(4, 12, 6)
+    fewer = method(weighted=weighted).fit(x, y).leading(n)
+    np.testing.assert_array_equal(fewer.transform(x), method(n, weighted=weighted).fit(x, y).transform(x))
+
+
+def test_classes_functions_and_bare_objects_are_taken(sweep):
+    before = sweep.vectors[0].copy()
+    assert swept(sweep, Candidate(PCA)) == by_hand(sweep, PCA())
+    assert swept(sweep, Candidate(np.sign)) == by_hand(sweep, FunctionTransformer(np.sign))
+    assert swept(sweep, Candidate(lambda x: csr_array(x))) == by_hand(sweep, FunctionTransformer())
+    assert swept(sweep, Candidate(Bare)) == by_hand(sweep, StandardScaler(with_mean=False))
+    np.testing.assert_array_equal(sweep.vectors[0], before)
+
+
+def test_a_redefined_class_and_a_changed_instance_are_computed_again(sweep):
+    for columns in (2, 9):
+
+        class Mine(TransformerMixin, BaseEstimator):
+            keep = columns
+
+            def fit(self, X, y):
+                return self
+
+            def transform(self, X):
+                return X[:, : self.keep]
+
+        assert swept(sweep, Candidate(Mine)) == by_hand(sweep, Mine())
+    for projection in (PCA(), LFDA()):
+        for n in (2, 9):
+            assert swept(sweep, Candidate(projection.set_params(n_components=n))) == by_hand(
+                sweep, projection
+            )
+        assert not hasattr(projection, "components_")
+
+
+def test_an_earlier_fit_on_all_items_is_forgotten(sweep):
+    fitted = NeighborhoodComponentsAnalysis(2, warm_start=True, max_iter=3).fit(
+        sweep.vectors[0], sweep.labels
+    )
+    assert swept(sweep, Candidate(fitted)) == by_hand(sweep, fitted)
+
+
+def test_random_transformers_take_the_sweeps_seed(sweep):
+    seeded = GaussianRandomProjection(3, random_state=0)
+    assert swept(sweep, Candidate(make_pipeline(GaussianRandomProjection(3)))) == by_hand(sweep, seeded)
+
+
+@pytest.mark.parametrize(
+    ("projection", "message"),
+    [
+        (PCA(99), "mine failed in training on .* 12 dimensions. ValueError: n_components=99"),
+        (lambda x: np.where(x > 0, x, np.nan), "mine gave NaN or infinity"),
+        (lambda x: x[:, 0], "mine must give a row for each"),
+        (lambda x: x[1:], "mine must give a row for each"),
+        (lambda x: x[:, :0], "one column or more"),
+        (lambda x: None, "real numbers"),
+        (np.fft.fft, "real numbers"),
+        (LinearSVMCV(), "mine is not a transformer"),
+        (make_pipeline(PCA(), LinearSVMCV()), "mine is not a transformer"),
+        (type(make_pipeline(PCA())), "without arguments"),
+        (LDA(4), "at most 3 components"),
+        (LFDA(0), "whole number"),
+    ],
+)
+def test_a_projection_that_cannot_work_says_why(sweep, projection, message):
+    with pytest.raises(InputError, match=message):
+        sweep.dev_error(Candidate(projection, name="mine"))
+
+
+def test_best_is_the_first_of_the_lowest_on_development_items(sweep):
+    truth = sweep.labels[sweep.splits[2].dev]
+    errors = {n: mean_class_error(truth, by_hand(sweep, PCA(n), 2)[0]) for n in (1, 10, 2)}
+    candidates = [Candidate(LFDA(13)), *(Candidate(PCA(n)) for n in [*errors, *errors])]
+    assert sweep.best(2, candidates) is candidates[1 + np.argmin(list(errors.values()))]
+    assert sweep.best(2, candidates[:1]) is None
+    assert "12 dimensions" in sweep.dev_error(candidates[0])
+    assert "too few long" in sweep.test_decisions(Candidate(LDA, 1e6))
+
+
+def test_test_items_reach_no_fit_and_no_choice(corpus, splits):
+    seen = []
+
+    def outcome(corpus):
+        sweep = ProjectionSweep(corpus, splits[:1], [corpus.vectors], COSTS)
+        threshold, _ = sweep.long_threshold(1000)
+        projections = [None, LDA(), NDA(3), LFDA(3), LFDA(8), PCA(4), Spy()]
+        candidates = [Candidate(each, shortest) for each in projections for shortest in (0, threshold)]
+        best = candidates.index(sweep.best(0, candidates))
+        cells = [swept(sweep, candidate) for candidate in candidates]
+        return (threshold, best, [dev for dev, _ in cells]), [test for _, test in cells]
+
+    class Spy(PCA):
+        def fit_transform(self, X, y):
+            seen.append((X.tobytes(), tuple(y)))
+            return super().fit_transform(X, y)
+
+    changed = splits[0].test[::2]
+    vectors = corpus.vectors.copy()
+    vectors[changed] = 50 + 9 * vectors[changed[::-1]]
+    table = corpus.table.copy()
+    table.loc[changed, "language"] = table["language"][changed[::-1]].to_numpy()
+    table.loc[changed, "duration"] = 900.0
+    choices, tests = outcome(corpus)
+    other_choices, other_tests = outcome(replace(corpus, items=vectors, table=table))
+    assert choices == other_choices
+    assert len(seen) == 4 and len(set(seen)) == 2
+    for first, second in zip(tests, other_tests, strict=True):
+        assert first[1::2] == second[1::2]  # nor does one test item reach another
+        assert first[::2] != second[::2]
+
+
+def test_held_out_audio_does_not_reach_the_ivector_extractor():
+    whole = load_corpus("demo-languages")
+    corpus = whole.select(np.arange(0, len(whole), len(whole) // 12)[:12])
+    split = Split(np.arange(6), np.arange(6, 8), np.arange(8, 12))
+
+    def vectors_with(position):
+        clips = list(corpus.clips)
+        if position is not None:
+            clips[position] = whole.clips[1]
+        changed = replace(corpus, items=clips)
+        return embed(changed, changed, IVectors(3, 2))[1]([split])[0]
+
+    before = vectors_with(None)
+    for held_out in (7, 11):
+        moved = ~np.isclose(vectors_with(held_out), before, rtol=1e-6, atol=0).all(axis=1)
+        assert np.flatnonzero(moved).tolist() == [held_out]
+    assert not np.allclose(vectors_with(2)[8:], before[8:])
