@@ -7,8 +7,9 @@ from typing import Any
 
 import click
 
-from voxspace.cli import experiments, systems
+from voxspace.cli import cache, experiments, systems
 from voxspace.errors import InputError
+from voxspace.storage.folder import size_limit
 
 
 class _Commands(click.Group):
@@ -35,9 +36,10 @@ class _Commands(click.Group):
 @click.version_option(package_name="voxspace")
 def main() -> None:
     """Reproduce three speech papers, and train language and speaker systems on your recordings."""
+    size_limit()  # a bad value is refused before any work
     if isinstance(sys.stdout, io.TextIOWrapper):  # labels and paths must survive any locale
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
 
 
-for _command in (*experiments.COMMANDS, *systems.COMMANDS):
+for _command in (*experiments.COMMANDS, *systems.COMMANDS, *cache.COMMANDS):
     main.add_command(_command)

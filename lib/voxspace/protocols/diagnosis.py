@@ -21,7 +21,7 @@ def diagnose(name_or_path: str, task: Task | None = None) -> tuple[list[str], li
         for column, title in (("rate", "Rates (Hz)"), ("channels", "Channels"), ("codec", "Codecs")):
             counts = table[column].value_counts().items()
             lines.append(f"{title}: " + ", ".join(f"{value} ({count:,} items)" for value, count in counts))
-        silent = table["path"][~holds_speech(corpus, FrontEnd())]
+        silent = table["path"][~holds_speech(corpus, FrontEnd(), keep_features=False)]
         problems += [f"{path}: holds no speech (silent, steady or too short)" for path in silent]
     lines += [note for note in (corpus.credit, *corpus.notes) if note and not note.startswith("Bad items")]
     if table["language"].nunique() > 1:

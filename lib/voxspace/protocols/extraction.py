@@ -1,7 +1,9 @@
 """Features of a whole corpus, computed in parallel and read back from the cache when needed."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -11,9 +13,14 @@ from voxspace.errors import InputError
 from voxspace.lazy import Lazy, chunks
 from voxspace.parallel import pmap
 from voxspace.storage.cache import cached
+from voxspace.storage.digest import UndigestableError, digest
+from voxspace.storage.kept import Kept
 
 if TYPE_CHECKING:
     from voxspace.corpus.corpus import Corpus
+
+_CLIPS_A_TASK = 32  # at least
+_TASKS = 128  # about the most, since each leaves a file in the cache
 
 
 class Front(Protocol):
@@ -25,14 +32,33 @@ class Front(Protocol):
     def __call__(self, samples: np.ndarray, /) -> Any: ...
 
 
-def extract(corpus: "Corpus", front: Front, *, skip_bad: bool = False) -> tuple["Corpus", Lazy[Any]]:
+def extract(
+    corpus: "Corpus", front: Callable[[np.ndarray], Any], *, rate: int | None = None, skip_bad: bool = False
+) -> tuple["Corpus", Lazy[Any]]:
     """Apply `front` to every clip, and return the corpus with a lazy sequence of the results.
 
-    Clips without speech are refused, all in one message. With `skip_bad` they are left out of both, and
-    listed in the corpus's notes.
+    Parameters
+    ----------
+    front : callable
+        A `FrontEnd`, or any function of your own. It is given one clip's mono float32 samples, and returns
+        the features, or None if the clip holds no speech. It is called from several threads at once. The
+        results of your own code never enter the cache: they are kept as long as the sequence is.
+    rate : int, optional
+        The rate in Hz at which `front` is given the samples. By default its attribute `rate`, or else the
+        rate of the corpus's files, if they share one.
+    skip_bad : bool
+        Clips without speech are refused, all in one message. With this they are left out of the corpus and
+        the sequence, and listed in the corpus's notes.
+
+    Examples
+    --------
+    >>> from voxspace.corpus import load_corpus
+    >>> corpus, peaks = extract(load_corpus("prompts"), lambda samples: abs(samples).max(), rate=8000)
+    >>> len(peaks) == len(corpus)
+    True
     """
-    features = Lazy(partial(_features, front), corpus.clips)
-    kept = holds_speech(corpus, front)
+    features = _lazy_features(corpus, front, rate, keep=True)
+    kept = _speech_in(features)
     if kept.all():
         return corpus, features
     names = ", ".join(corpus.table["id"][~kept])
@@ -45,10 +71,15 @@ def extract(corpus: "Corpus", front: Front, *, skip_bad: bool = False) -> tuple[
     return corpus, features.take(np.flatnonzero(kept))
 
 
-def holds_speech(corpus: "Corpus", front: Front) -> np.ndarray:
-    """Whether each clip does. This fills the cache with the features."""
-    features = Lazy(partial(_features, front), corpus.clips)
-    return np.concatenate(pmap(_spoken, chunks(features, 32), label="Features"))
+def holds_speech(
+    corpus: "Corpus",
+    front: Callable[[np.ndarray], Any],
+    *,
+    rate: int | None = None,
+    keep_features: bool = True,
+) -> np.ndarray:
+    """Whether each clip does. The features go into the cache too, unless `keep_features` is false."""
+    return _speech_in(_lazy_features(corpus, front, rate, keep_features))
 
 
 def spoken(features: Any) -> bool:
@@ -56,9 +87,54 @@ def spoken(features: Any) -> bool:
     return features is not None and bool(np.any(getattr(features, "speech", True)))
 
 
+def _lazy_features(
+    corpus: "Corpus", front: Callable[[np.ndarray], Any], rate: int | None, keep: bool
+) -> Lazy[Any]:
+    clips = corpus.clips
+    if not callable(front) or isinstance(front, type):
+        raise InputError(
+            f"A front end is a function of samples, or an object such as FrontEnd(), not {front!r}."
+        )
+    rate = _rate(corpus, front, rate)
+    compute = partial(_features, front, rate)
+    if not keep:
+        return Lazy(compute, clips)
+    try:
+        digest(compute, clips[:1])
+    except UndigestableError:
+        return Lazy(Kept(compute), clips)
+    return Lazy(partial(_stored_features, front, rate), clips)
+
+
+def _rate(corpus: "Corpus", front: Callable[[np.ndarray], Any], given: int | None) -> int:
+    stated = getattr(front, "rate", None)
+    if given is not None and stated is not None and given != stated:
+        raise InputError(f"rate is {given}, but the front end is made for {stated} Hz.")
+    if given is not None:
+        return given
+    if stated is not None:
+        return stated
+    rates = corpus.table["rate"].unique()
+    if len(rates) != 1:
+        raise InputError(
+            f"The files of {corpus.name} differ in rate. Say which the function needs, as in rate=8000."
+        )
+    return int(rates[0])
+
+
+def _speech_in(features: Lazy[Any]) -> np.ndarray:
+    parts = chunks(features, max(_CLIPS_A_TASK, len(features) // _TASKS))
+    found = pmap(_spoken, parts, label="Features", local=isinstance(features.func, Kept))
+    return np.array(list(chain(*found)), dtype=bool)
+
+
+def _features(front: Callable[[np.ndarray], Any], rate: int, clip: Clip) -> Any:
+    return front(clip.read(rate))
+
+
 @cached
-def _features(front: Front, clip: Clip) -> Any:
-    return front(clip.read(front.rate))
+def _stored_features(front: Callable[[np.ndarray], Any], rate: int, clip: Clip) -> Any:
+    return _features(front, rate, clip)
 
 
 @cached

@@ -1,62 +1,58 @@
-"""Results kept on disk by content, settings and code version."""
+"""Results kept on disk by content, settings and code."""
 
-import os
 import pickle
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, wraps
-from importlib.metadata import version
-from pathlib import Path
+from functools import wraps
 from typing import ParamSpec, TypeVar
 
-import platformdirs
-
-from voxspace.storage.atomic import replacing
+from voxspace.storage.code import code_digest
 from voxspace.storage.digest import UndigestableError, digest
+from voxspace.storage.folder import cache_dir, read_entry, write_entry
+
+__all__ = ["cache_dir", "cached"]
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 
-def cache_dir() -> Path:
-    """``$VOXSPACE_CACHE``, or the user's cache folder. All of it may be deleted at any time."""
-    return Path(os.environ.get("VOXSPACE_CACHE") or platformdirs.user_cache_dir("voxspace"))
-
-
 def cached(func: Callable[P, R]) -> Callable[P, R]:
-    """Keep the results of a module-level function on disk.
+    """Keep the results of a module-level function of voxspace on disk.
 
-    The key covers the content of the arguments, the source of the function's module and of what that
-    imports from voxspace, and the numerical libraries' versions. Entries are written atomically and
-    carry a checksum: a damaged one is computed again. Arguments that cannot be digested, such as a
-    lambda, just skip the cache.
+    The key covers the content of the arguments, the code and constants that they and the function refer to,
+    and the libraries' versions. If any of these is in doubt, as a user's own function is, the result is
+    computed and not stored. An entry that cannot be loaded is computed again. Every call returns its own
+    copy of the result.
     """
 
     @wraps(func)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
-        try:
-            key = digest(func, args, sorted(kwargs.items()), _libraries())
-        except UndigestableError:
+        key = _key(func, args, kwargs)
+        if key is None:
             return func(*args, **kwargs)
-        path = cache_dir() / "results" / key[:2] / key[2:]
-        with suppress(OSError):
-            entry = memoryview(path.read_bytes())
+        path = cache_dir().joinpath("results", key[:2], key[2:])
+        with suppress(Exception):  # unpickling can raise anything
+            entry = memoryview(read_entry(path))
             if entry[:4] == _checksum(key, entry[4:]):
                 return pickle.loads(entry[4:])
         result = func(*args, **kwargs)
-        payload = pickle.dumps(result, protocol=5)
-        with suppress(OSError), replacing(path) as temporary:  # a full disk costs time, not the result
-            temporary.write_bytes(_checksum(key, payload) + payload)
+        try:
+            payload = pickle.dumps(result, protocol=5)
+        except Exception:
+            return result
+        write_entry(path, _checksum(key, payload) + payload)
         return result
 
     return wrapper
 
 
+def _key(func: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]) -> str | None:
+    try:
+        return digest(code_digest(func), args, kwargs)
+    except UndigestableError:
+        return None
+
+
 def _checksum(key: str, payload: bytes | memoryview) -> bytes:
     return zlib.crc32(payload, zlib.crc32(key.encode())).to_bytes(4)
-
-
-@cache
-def _libraries() -> str:
-    return " ".join(version(name) for name in ("numpy", "scipy", "scikit-learn", "soundfile", "soxr"))

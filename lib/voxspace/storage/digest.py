@@ -1,113 +1,193 @@
-"""Digests of values and of the code that made them: the keys of the cache."""
+"""Digests of values and of the code behind them: the keys of the cache."""
 
-import ast
-import dataclasses
+import enum
 import hashlib
 import inspect
 import sys
-import threading
-import time
-from collections.abc import Iterator
-from functools import cache, partial
-from pathlib import Path
+from functools import cache, cached_property, partial
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-_PLUMBING = {"errors", "limits", "parallel", "progress", "resources", "storage"}  # these change no result
-_STARTED = time.time()
-_parsing = threading.Lock()  # Python 3.11's ast.parse can fail if two threads are in it
+from voxspace.storage.code import PLAIN, code_digest, is_own
+from voxspace.storage.releases import UndigestableError, release
 
+__all__ = ["UndigestableError", "digest"]
 
-class UndigestableError(TypeError):
-    """A value whose content or code cannot be pinned down, such as a lambda."""
+_SEEDS = {"random_state", "random_seed", "seed", "rng"}
+# A library's function may read a file, the clock or a random generator. These ones do not.
+_PURE_BUILTINS = (abs, len, max, min, sum)
+_PURE_MODULES = (
+    "math",
+    "_operator",
+    "scipy.spatial.distance",
+    "sklearn.feature_selection",
+    "sklearn.metrics",
+    "sklearn.preprocessing",
+)
 
 
 def digest(*values: Any) -> str:
-    """A hash of the content of `values`, and of the code behind any function or object among them."""
-    hasher = hashlib.sha256()
-    for piece in _pieces(values):
-        hasher.update(piece.encode(errors="surrogatepass") + b"\0" if isinstance(piece, str) else piece)
-    return hasher.hexdigest()[:40]
+    """A hash of the content of `values`, and of the code behind any function or object among them.
+
+    Raises
+    ------
+    UndigestableError
+        If equal digests might not mean equal behaviour: for code that is neither voxspace's nor an
+        installed release's, for an estimator without a fixed seed, and for any unknown kind of object.
+    """
+    hasher = _Hasher()
+    try:
+        hasher.add(values)
+    except RecursionError:
+        raise UndigestableError("a value holds itself") from None
+    return hasher.state.hexdigest()[:40]
 
 
-def _pieces(value: Any) -> Iterator[Any]:
-    if isinstance(value, np.generic):
-        yield repr(value.item())
-    elif value is None or isinstance(value, str | bytes | int | float | range | slice | Path):
-        yield repr(value)
-    elif isinstance(value, np.ndarray):
-        if value.dtype.kind in "OUT":
-            yield repr(value.tolist())
+class _Hasher:
+    def __init__(self) -> None:
+        self.state = hashlib.sha256()
+        self._code: dict[Any, str] = {}
+
+    def add(self, value: Any) -> None:
+        kind = type(value)
+        if kind in PLAIN:
+            self._write(repr(value))
+        elif kind in (list, tuple):
+            self._write(f"{kind.__name__} {len(value)}")
+            if PLAIN.issuperset(map(type, value)):
+                self._write(repr(value))
+            else:
+                for item in value:
+                    self.add(item)
+        elif kind is dict:
+            self._tagged("dict", list(value), list(value.values()))
+        elif kind in (set, frozenset):
+            self._tagged(kind.__name__, sorted(map(digest, value)))
+        elif kind is slice:
+            self._tagged("slice", value.start, value.stop, value.step)
+        elif kind in (np.ndarray, np.memmap) or isinstance(value, np.generic):
+            self._array(value)
+        elif isinstance(value, np.dtype):
+            self._write(repr(value))
+        elif kind is partial:
+            self._tagged("partial", value.func, value.args, value.keywords, vars(value))
+        elif kind is MethodType:
+            self._tagged("method", value.__self__)
+            self._add_code(value.__func__)
+        elif isinstance(value, type) or (callable(value) and hasattr(value, "__name__")):
+            _require_repeatable(value)
+            self._add_code(value)
+        elif kind.__module__.startswith("pandas"):
+            self._table(value)
         else:
-            yield f"{value.dtype}{value.shape}"
-            yield np.ascontiguousarray(value).reshape(-1).view(np.uint8).data
-    elif isinstance(value, list | tuple):
-        yield f"[{len(value)}"
-        for item in value:
-            yield from _pieces(item)
-    elif isinstance(value, dict):
-        yield from _pieces(("{", *value.items()))
-    elif isinstance(value, partial):
-        yield from _pieces((value.func, value.args, value.keywords))
-    elif inspect.ismethod(value):
-        yield from _pieces((value.__self__, value.__name__))
-    elif inspect.isclass(value) or inspect.isroutine(value):
-        if "<" in value.__qualname__:
-            raise UndigestableError(f"{value.__qualname__} is not defined at the top of a module")
-        yield f"{value.__module__}.{value.__qualname__}@{code_version(value.__module__)}"
-    elif isinstance(getattr(value, "digest", None), str):
-        yield from _pieces((type(value), value.digest))
-    elif dataclasses.is_dataclass(value):
-        yield from _pieces((type(value), [getattr(value, f.name) for f in dataclasses.fields(value)]))
-    elif hasattr(value, "get_params"):
-        yield from _pieces((type(value), sorted(vars(value).items())))
-    else:
-        raise UndigestableError(f"cannot digest a {type(value).__name__}")
+            self._object(value)
+
+    def _write(self, text: str) -> None:
+        self.state.update(text.encode(errors="surrogatepass") + b"\0")
+
+    def _tagged(self, tag: str, *parts: Any) -> None:
+        self._write(tag)
+        for part in parts:
+            self.add(part)
+
+    def _add_code(self, code: Any) -> None:
+        if code not in self._code:
+            self._code[code] = code_digest(code)
+        self._write(self._code[code])
+
+    def _array(self, array: Any) -> None:
+        dtype = array.dtype.str if array.dtype.kind in "biufc" else repr(array.dtype)
+        self._write(f"{type(array).__name__} {dtype} {array.shape} {array.flags.fnc}")
+        if array.dtype.hasobject or array.dtype.kind == "T":
+            self.add(array.tolist())
+        elif array.nbytes:
+            self.state.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+
+    def _table(self, table: Any) -> None:
+        pandas = sys.modules["pandas"]
+        if type(table) is pandas.DataFrame:
+            self._tagged("table", table.index, table.columns, [column.array for _, column in table.items()])
+        elif type(table) is pandas.Series:
+            self._tagged("series", table.index, table.name, table.array)
+        elif isinstance(table, pandas.Categorical):
+            self._tagged("categories", table.categories, table.codes, table.ordered)
+        elif isinstance(table, pandas.Index | pandas.api.extensions.ExtensionArray):
+            self._tagged("column", str(table.dtype), list(getattr(table, "names", [])), table.to_numpy())
+        else:
+            raise UndigestableError(f"cannot digest a {type(table).__name__}")
+
+    def _object(self, value: Any) -> None:
+        kind: Any = type(value)
+        if not is_own(kind.__module__):
+            release(kind.__module__)
+            if not hasattr(value, "get_params"):
+                raise UndigestableError(f"cannot digest a {kind.__name__}")
+        self._add_code(kind)
+        if isinstance(value, enum.Enum):
+            self.add(value.name)
+        elif isinstance(value, tuple):
+            self.add(tuple(value))
+        elif _states_its_digest(kind):
+            self.add(value.digest)
+        else:
+            self.add(_state(value))
 
 
 @cache
-def code_version(module: str) -> str:
-    """Digest of a voxspace module and all it imports from voxspace; for others, their release."""
-    top = module.partition(".")[0]
-    if top in sys.stdlib_module_names:
-        return sys.version
-    if top != "voxspace":
-        if not hasattr(sys.modules.get(top), "__version__"):
-            raise UndigestableError(f"{top} has no version")
-        return str(sys.modules[top].__version__)
-    syntax: dict[str, str] = {}
-    pending = [module]
-    while pending:
-        name = pending.pop()
-        if name not in syntax:
-            with _parsing:
-                syntax[name], imports = _parse(name)
-            pending += imports
-    return digest(sorted(item for item in syntax.items() if item[1]))
+def _states_its_digest(kind: type) -> bool:
+    """Whether the `digest` property of a class of ours stands for all that its objects hold.
+
+    That of a corpus names the data in reports, and leaves out its notes and some columns.
+    """
+    stated = isinstance(getattr(kind, "digest", None), property | cached_property)
+    return stated and is_own(kind.__module__) and kind.__name__ != "Corpus"
 
 
-@cache
-def _parse(module: str) -> tuple[str, list[str]]:
-    """A module's digest, blind to layout and comments, and the voxspace names that it imports."""
-    parts = module.split(".")[1:]
-    stem = _PACKAGE.joinpath(*parts)
-    path = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
-    if not parts or parts[0] in _PLUMBING or not path.is_file():
-        return "", []
-    tree = ast.parse(path.read_bytes())
-    imports = []
-    for node in ast.walk(tree):
-        if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
-            node.body = []  # never run
-    for node in ast.walk(tree):
-        if isinstance(node, ast.ImportFrom) and node.module:
-            imports += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
-        elif isinstance(node, ast.Import):
-            imports += [alias.name for alias in node.names]
-        elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
-            node.value.value = ""  # a docstring
-    # A file edited under a running process may differ from the code in memory: share nothing then.
-    edited = _STARTED if path.stat().st_mtime > _STARTED else None
-    return digest(ast.dump(tree), edited), [name for name in imports if name.startswith("voxspace.")]
+def _state(value: Any) -> list[Any]:
+    """All attributes, whether or not they are fields or parameters, but for those derived on demand."""
+    kind = type(value)
+    if (
+        not hasattr(value, "__dict__")
+        or getattr(kind, "__slots__", ())
+        or isinstance(value, dict | list | set)
+    ):
+        raise UndigestableError(f"cannot see all that a {kind.__name__} holds")
+    held = vars(value).copy()
+    state = [
+        (name, held[name]) for name in sorted(held) if type(getattr(kind, name, None)) is not cached_property
+    ]
+    if hasattr(value, "get_params"):
+        from sklearn import get_config
+
+        settings = held | value.get_params(deep=False)
+        if any(not isinstance(settings[name], int | np.integer) for name in _SEEDS & settings.keys()):
+            raise UndigestableError(f"this {kind.__name__} has no fixed seed")
+        state.append(("scikit-learn", get_config()))
+    return state
+
+
+def _require_repeatable(code: Any) -> None:
+    """Refuse a function or class, given as an argument, unless it always does the same."""
+    name = getattr(code, "__qualname__", code.__name__)
+    module = getattr(code, "__module__", None) or ""
+    if "<locals>" in name or type(code).__hash__ is None:
+        raise UndigestableError(f"{name} is not defined at the top of a module")
+    if isinstance(code, FunctionType) and not is_own(code.__globals__.get("__name__")):
+        release(code.__globals__.get("__name__"))
+    if is_own(module) and not isinstance(code, type):
+        return
+    if (
+        isinstance(code, np.ufunc | type(np.mean))
+        or code in _PURE_BUILTINS
+        or code in (bool, int, float, str)
+    ):
+        return
+    if isinstance(code, type) and issubclass(code, np.generic):
+        return
+    if not (is_own(module) or module.startswith(_PURE_MODULES) or hasattr(code, "get_params")):
+        raise UndigestableError(f"{name} may depend on more than its arguments")
+    parameters = inspect.signature(code).parameters if isinstance(code, type | FunctionType) else {}
+    if any(parameters[seed].default is None for seed in _SEEDS & parameters.keys()):
+        raise UndigestableError(f"{name} has no fixed seed")

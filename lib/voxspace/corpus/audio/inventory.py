@@ -13,8 +13,8 @@ from typing import NamedTuple
 from voxspace.corpus.audio.reading import inspect_audio
 from voxspace.errors import InputError
 from voxspace.parallel import pmap
-from voxspace.storage.atomic import replacing
-from voxspace.storage.cache import cache_dir
+from voxspace.storage.digest import UndigestableError, digest
+from voxspace.storage.folder import cache_dir, read_entry, write_entry
 
 # File times are coarse, so a file this young could change again without its times changing.
 _SETTLED_NS = 3_000_000_000
@@ -43,7 +43,7 @@ def file_digest(path: str | Path) -> str:
 def take_inventory(paths: Iterable[str], root: Path) -> dict[str, Entry | str]:
     """Map each path of the corpus at `root` to its entry, or to what is wrong with it."""
     index = _index_path(root)
-    known = _read_index(index)
+    known = _read_index(index) if index else {}
     settled = time.time_ns() - _SETTLED_NS
     found: dict[str, Entry | str] = {}
     new, young = [], set()
@@ -66,8 +66,8 @@ def take_inventory(paths: Iterable[str], root: Path) -> dict[str, Entry | str]:
         batches = [new[i : i + _BATCH] for i in range(0, len(new), _BATCH)]
         found.update(chain(*pmap(_inspect, batches, label="Checking audio", local=True)))
         keep = {p: e for p, e in found.items() if isinstance(e, Entry) and p not in young}
-        with suppress(OSError), replacing(index) as temporary:
-            temporary.write_text(json.dumps(keep), encoding="ascii")
+        if index:
+            write_entry(index, json.dumps(keep).encode())
     return found
 
 
@@ -82,15 +82,16 @@ def _inspect(files: list[tuple[str, str, int]]) -> list[tuple[str, Entry | str]]
     return results
 
 
-def _index_path(root: Path) -> Path:
-    """One index for each corpus and each version of the code that fills it."""
-    key = hashlib.sha256(os.fsencode(root.absolute()))
-    for module in ("reading", "decoders", "sphere", "inventory"):
-        key.update(Path(__file__).with_name(f"{module}.py").read_bytes())
-    return cache_dir() / "inventory" / f"{key.hexdigest()[:32]}.json"
+def _index_path(root: Path) -> Path | None:
+    """One index for each corpus and each version of the code and decoders that fill it, if these are known."""
+    try:
+        key = digest(str(root.absolute()), _inspect)
+    except UndigestableError:
+        return None
+    return cache_dir() / "inventory" / f"{key[:32]}.json"
 
 
 def _read_index(index: Path) -> dict[str, Entry]:
     with suppress(OSError, ValueError, TypeError, AttributeError):
-        return {path: Entry(*entry) for path, entry in json.loads(index.read_bytes()).items()}
+        return {path: Entry(*entry) for path, entry in json.loads(read_entry(index)).items()}
     return {}
