@@ -26,7 +26,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import voxspace as package
 from voxspace.corpus import load_corpus
-from voxspace.corpus.audio import inventory
+from voxspace.corpus.audio import inventory, reading
 from voxspace.errors import InputError
 from voxspace.features import FrontEnd, cepstra, frontend
 from voxspace.lazy import Lazy
@@ -225,17 +225,12 @@ def halved(self, samples):
 @pytest.mark.parametrize(
     ("owner", "name", "value"),
     [
-        (cepstra, "PREEMPHASIS", 0.5),
         (FrontEnd, "__call__", halved),
-        (
-            frontend,
-            "analyse",
-            functools.wraps(cepstra.analyse)(lambda x, *_, f=cepstra.analyse: f(x, 8000, 3, *_[2:])),
-        ),
-        (frontend, "analyse", mock.Mock(return_value=(np.ones((90, 2)), np.repeat([-60.0, 0], 45)))),
+        (reading, "_one_channel", functools.wraps(reading._one_channel)(lambda block, _: block[400:, 0])),
+        (reading, "_one_channel", mock.Mock(side_effect=lambda block, _: block[400:, 0])),
         (soundfile.SoundFile, "read", lambda *a, f=soundfile.SoundFile.read, **k: f(*a, **k)[::-1].copy()),
     ],
-    ids=["constant", "method", "function", "mock", "library"],
+    ids=["method", "function", "mock", "library"],
 )
 @pytest.mark.parametrize("patched_first", [False, True])
 def test_a_replacement_is_neither_ignored_nor_remembered(owner, name, value, patched_first, corpus):
@@ -251,6 +246,13 @@ def test_a_replacement_is_neither_ignored_nor_remembered(owner, name, value, pat
     assert not np.array_equal(warm(), patched)
 
 
+def test_a_replaced_constant_counts(corpus, monkeypatch):
+    extract(corpus, FrontEnd())
+    monkeypatch.setattr(reading, "MIN_RATE", 9000)
+    with pytest.raises(InputError, match="cannot resample"):
+        extract(corpus, FrontEnd())
+
+
 @pytest.mark.slow
 def test_every_cached_function_and_estimator_has_a_digest():
     """Otherwise a new kind of constant could turn the cache off unnoticed."""
@@ -261,7 +263,7 @@ def test_every_cached_function_and_estimator_has_a_digest():
             if is_cached or is_estimator:
                 assert code.code_digest(value)
             if hasattr(value, "py_func"):
-                assert type(value._cache).__module__ != "numba.core.caching", value
+                assert type(value._cache).__name__ != "FunctionCache", value
 
 
 @pytest.fixture

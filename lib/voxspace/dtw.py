@@ -7,10 +7,10 @@ Chiba, 1978), so that every path has weight ``n + m`` and the total is divided b
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 
 from voxspace.errors import InputError
 from voxspace.parallel import pmap
+from voxspace.storage.jit import njit
 
 LANES = 16  # references whose recursions advance together, one in each SIMD lane
 BLOCK_CELLS = 2**16  # frame distances held at once, sized for the processor's cache

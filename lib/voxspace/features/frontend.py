@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from voxspace.errors import InputError
 from voxspace.features.cepstra import HUM_HZ, PREEMPHASIS, SILENCE_DB, Analysis, analyse
 from voxspace.features.vad import MIN_CONTRAST_DB, MIN_LEVEL_DB, Gate, speech_mask
+from voxspace.storage.jit import njit
 
 
 class Utterance(NamedTuple):

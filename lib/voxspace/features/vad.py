@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from voxspace.features.cepstra import Analysis, analyse
+from voxspace.storage.jit import njit
 
 MIN_CONTRAST_DB = 6.0  # a clip that never rises this far above its quietest frames is steady noise
 MIN_LEVEL_DB = -80.0  # nothing quieter is speech

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Self
 
 import numpy as np
-from numba import njit
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,6 +14,7 @@ from voxspace.models.frames import HELD_BYTES
 from voxspace.models.ubm import UBM
 from voxspace.parallel import imap, pmap
 from voxspace.storage.cache import cached
+from voxspace.storage.jit import njit
 
 _BATCH = 128  # utterances whose posteriors are held at once
 Statistics = tuple[np.ndarray, np.ndarray]

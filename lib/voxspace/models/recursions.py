@@ -5,7 +5,8 @@ zeros to a multiple of `PAD` states, so that the products can take that many row
 """
 
 import numpy as np
-from numba import njit
+
+from voxspace.storage.jit import njit
 
 PAD = 8
 _FAST = {"nnan", "ninf", "nsz", "reassoc", "contract", "arcp"}

@@ -9,9 +9,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from voxspace.parallel import pmap
+from voxspace.storage.jit import njit
 
 MEMORY = 12
 MAX_STEPS = 2000

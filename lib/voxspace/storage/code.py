@@ -255,7 +255,7 @@ class Fingerprint:
                     if isinstance(value, ModuleType) and value not in modules:
                         modules.append(value)
                 elif callable(vars(module).get(name)):
-                    _require_unpatched(self._read(vars(module).get, name))
+                    self._require_unpatched(vars(module), name)
 
     def _class(self, kind: type) -> Iterator[Any]:
         module = kind.__module__
@@ -264,19 +264,44 @@ class Fingerprint:
             yield release(module)
         if module == "builtins" or (is_own(module) and not _is_followed(module)):
             return
-        is_in_module = getattr(sys.modules.get(module), kind.__name__, None) is kind
-        if hasattr(kind, "get_params") and not is_own(module) and not is_in_module:
-            raise UndigestableError(f"{kind.__name__} was made at run time")
         yield from kind.__bases__
+        if not is_own(module):
+            if (
+                hasattr(kind, "get_params")
+                and getattr(sys.modules.get(module), kind.__name__, None) is not kind
+            ):
+                raise UndigestableError(f"{kind.__name__} was made at run time")
+            self._require_unpatched_methods(kind)
+            return
         members = vars(kind)
         self._measure(len, members)
-        for name in list(members):
-            is_method = isinstance(members[name], FunctionType | classmethod | staticmethod)
-            if not is_own(module):
-                if is_method:
-                    _require_unpatched(self._read(members.get, name))
-            elif is_method or not name.startswith(("__", "_abc_")):
+        for name, member in list(members.items()):
+            if callable(member) or isinstance(member, classmethod) or not name.startswith(("__", "_abc_")):
                 yield from (name, self._read(members.get, name))
+
+    def _require_unpatched(self, namespace: Mapping[str, Any], name: str) -> None:
+        """Refuse a user's function, or a mock, that stands in a library's module or class."""
+        member = self._read(namespace.get, name)
+        if isinstance(member, classmethod | staticmethod):
+            member = member.__func__
+        if isinstance(member, type):
+            self._require_unpatched_methods(member)
+        elif isinstance(member, FunctionType):
+            module = member.__globals__.get("__name__")
+            is_generated = member.__code__.co_filename == "<string>" and module != "__main__"
+            if not is_generated:
+                release(module)
+        elif type(member).__module__ in sys.modules:
+            release(type(member).__module__)
+
+    def _require_unpatched_methods(self, kind: type) -> None:
+        if kind.__flags__ & _NATIVE_TYPE:
+            return
+        members = vars(kind)
+        self._measure(len, members)
+        for name, member in list(members.items()):
+            if isinstance(member, classmethod) or (callable(member) and not isinstance(member, type)):
+                self._require_unpatched(members, name)
 
 
 def _is_followed(module: Any) -> bool:
@@ -289,17 +314,6 @@ def _name_in_library(value: Any) -> str | None:
     if is_own(module) or module not in sys.modules:
         return None
     return next((name for name, other in vars(sys.modules[module]).items() if other is value), None)
-
-
-def _require_unpatched(member: Any) -> None:
-    """Refuse a user's function, or a mock, that stands in a library's module or class."""
-    member = getattr(member, "__func__", member)
-    if isinstance(member, FunctionType):
-        module = member.__globals__.get("__name__", "")
-        if member.__code__.co_filename != "<string>" or module == "__main__":
-            release(module)
-    elif type(member).__module__ in sys.modules and not isinstance(member, type):
-        release(type(member).__module__)
 
 
 def _instructions(code: CodeType, docstring: str | None) -> Iterator[Any]:

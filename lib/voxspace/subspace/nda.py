@@ -5,10 +5,10 @@ from functools import partial
 from typing import Self
 
 import numpy as np
-from numba import njit
 
 from voxspace.errors import InputError
 from voxspace.parallel import imap
+from voxspace.storage.jit import njit
 from voxspace.subspace.discriminant import Discriminant, Scatters
 from voxspace.subspace.scatter import Classes, row_blocks
 
