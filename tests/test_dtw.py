@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from voxspace.dtw import dtw_distances, register
+from voxspace.dtw import dtw_distances, dtw_path, register
 from voxspace.errors import InputError
 
 
@@ -35,6 +35,16 @@ def test_precisions_agree_and_a_sequence_is_at_zero_from_itself():
     single = [x.astype(np.float32) for x in double]
     np.testing.assert_allclose(dtw_distances(single), dtw_distances(double, double), rtol=1e-4)
     assert not dtw_distances(single, single).diagonal().any()
+
+
+@given(st.integers(1, 25), st.integers(1, 25))
+def test_the_path_is_librosas_and_costs_the_distance(n, m):
+    x, y = sequences([n, m])
+    path = dtw_path(x, y)
+    np.testing.assert_array_equal(path, by_librosa(x, y)[1][::-1])
+    weights = np.diff(path, axis=0, prepend=-1).sum(axis=1)
+    cost = weights @ cdist(x, y)[tuple(path.T)]
+    assert cost / (n + m) == pytest.approx(dtw_distances([x], [y]).item())
 
 
 def test_registration_averages_along_librosas_path():

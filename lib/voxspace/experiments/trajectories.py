@@ -55,7 +55,7 @@ def trajectories(
 def standardised(trials: Trials, sequences: Sequence[np.ndarray]) -> Folded:
     """For each fold, the trajectories with each feature in units of its deviation on that fold's background."""
     folded = {}
-    for fold, rows in _background_samples(trials, DEVIATION_ITEMS).items():
+    for fold, rows in background_samples(trials, DEVIATION_ITEMS).items():
         deviation = _deviation(take(sequences, rows))
         folded[fold] = Lazy(partial(_divided, deviation), sequences)
     return folded
@@ -86,7 +86,7 @@ def moment_scores(trials: Trials, sequences: Sequence[np.ndarray], scorer: Score
 
 def fold_smoothers(trials: Trials, sequences: Folded, smoother: BasisSmoother) -> dict[int, BasisSmoother]:
     """For each fold, a copy of the smoother that is fitted on a sample of that fold's background."""
-    samples = _background_samples(trials, PENALTY_ITEMS)
+    samples = background_samples(trials)
     tasks = [(clone(smoother), take(sequences[fold], rows)) for fold, rows in samples.items()]
     return dict(zip(samples, pmap(_fitted_smoother, tasks, label="Smoothing"), strict=True))
 
@@ -146,7 +146,7 @@ def _checked_scores(name: str, scorer: Scorer, enrolled: np.ndarray, tested: np.
     return scores.astype(float).ravel()
 
 
-def _background_samples(trials: Trials, most: int) -> dict[int, np.ndarray]:
+def background_samples(trials: Trials, most: int = PENALTY_ITEMS) -> dict[int, np.ndarray]:
     """For each fold, evenly spaced rows of its background over all phrases."""
     samples = {}
     for blocks in trials.by_fold():

@@ -15,7 +15,7 @@ from voxspace.errors import InputError
 MAX_BASIS = 200
 
 
-def make_basis(basis: str, n_basis: int) -> Any:
+def make_basis(basis: str, n_basis: int, domain: tuple[float, float] = (0, 1)) -> Any:
     """Return the scikit-fda basis named ``"bspline"`` or ``"fourier"``."""
     if basis not in ("bspline", "fourier"):
         raise InputError(f"The basis is 'bspline' or 'fourier', not {basis!r}.")
@@ -26,7 +26,7 @@ def make_basis(basis: str, n_basis: int) -> Any:
     from skfda.representation.basis import BSplineBasis, FourierBasis
 
     kind = BSplineBasis if basis == "bspline" else FourierBasis
-    return kind(domain_range=(0, 1), n_basis=n_basis)
+    return kind(domain_range=domain, n_basis=n_basis)
 
 
 @cache

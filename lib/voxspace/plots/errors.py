@@ -5,6 +5,7 @@ from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 from scipy.stats import norm
 from sklearn.metrics import confusion_matrix
@@ -57,9 +58,8 @@ def confusions(ax: Axes, labels: np.ndarray, predicted: np.ndarray, title: str =
             column, row, f"{share:.0f}", ha="center", va="center", size=8, color="w" if share > 55 else "k"
         )
     size = min(9, 200 / len(names))
-    ax.set_xticks(
-        range(len(names)), names, size=size, rotation=90 * (len(names) > 14 or max(map(len, names)) > 3)
-    )
+    crowded = len(names) > 14 or max(map(len, names)) > 3
+    ax.set_xticks(range(len(names)), names, size=size, rotation=90 if crowded else 0)
     ax.set_yticks(range(len(names)), names, size=size)
     ax.set(xlabel="Decided", ylabel="Spoken", title=title)
     return ax
@@ -82,6 +82,15 @@ def det_curves(
     ax.set(xlim=places[[0, -1]], ylim=places[[0, -1]], xlabel="False accepts (%)", ylabel="Misses (%)")
     ax.grid()
     ax.legend(loc="lower left")
+    return ax
+
+
+def score_matrix(ax: Axes, scores: np.ndarray) -> Axes:
+    """The score of each enrolment, in a row, against each test."""
+    image = ax.imshow(scores, aspect="auto", interpolation="nearest")
+    ax.figure.colorbar(image, ax=ax, label="Score")
+    ax.yaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(xlabel="Test", ylabel="Enrolment", title="A score for every trial")
     return ax
 
 
