@@ -25,7 +25,9 @@ def vowels():
 
 def scores_of(vowels, scorers, nharm=(3,)):
     trials, sequences = vowels
-    return sweep.functional_scores(trials, sweep.standardised(trials, sequences), FunctionalPCA(), nharm, scorers)
+    return sweep.functional_scores(
+        trials, sweep.standardised(trials, sequences), FunctionalPCA(), nharm, scorers
+    )
 
 
 def test_the_sweep_is_the_method_on_each_block(vowels):
@@ -113,7 +115,7 @@ def librosa_score(x, y, deviation):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("standardise", "known"), [(True, 0), (False, 0)])
+@pytest.mark.parametrize(("standardise", "known"), [(True, 14.84), (False, 8.36)])
 def test_the_dtw_baseline_on_fsdd_is_librosas(shared, standardise, known):
     corpus, sequences, _ = sweep.trajectories(load_corpus(shared / "corpora/fsdd"))
     trials, frames = Trials(corpus), list(sequences)
@@ -126,6 +128,5 @@ def test_the_dtw_baseline_on_fsdd_is_librosas(shared, standardise, known):
     peer = 100 * false_accepts[np.argmin(abs(1 - hits - false_accepts))]
     folded = sweep.standardised(trials, frames) if standardise else {b.fold: frames for b in trials.blocks}
     ours = 100 * trials.errors.eer(sweep.dtw_scores(trials, folded)).value
-    print(ours, peer)
-    assert ours == pytest.approx(peer, abs=0.2)
+    assert ours == pytest.approx(peer, abs=0.2)  # we take the deviations from a sample
     assert peer == pytest.approx(known, abs=0.3)
