@@ -6,7 +6,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from voxspace.corpus import load_corpus, open_corpora
+from voxspace.corpus import load_corpus
+from voxspace.corpus.readers import open_corpora
 from voxspace.errors import InputError
 
 
