@@ -73,6 +73,7 @@ def test_intervals_cover_the_truth_when_errors_cluster_by_speaker():
     assert decided / 400 <= 0.09
 
 
+@pytest.mark.slow
 def test_eer_intervals_cover_the_truth():
     rng = np.random.default_rng(0)
     enrolled, tested = (np.repeat(side.ravel(), 6) for side in np.mgrid[:30, :30])
@@ -90,3 +91,18 @@ def test_verdicts_and_the_flag_for_few_speakers():
     gains = bootstrap.mean(np.arange(1, 10))
     assert [verdict(e) for e in (gains, -gains, gains - 5)] == ["holds", "contradicted", "undecided"]
     assert not gains.reliable
+
+
+def test_a_resample_counts_each_trial_as_often_as_its_speakers_are_drawn():
+    rng = np.random.default_rng(0)
+    enrolled, tested = rng.integers(6, size=(2, 300))
+    target = enrolled == tested
+    scores = np.round(np.where(target, 1, 0) + rng.normal(size=300), 1)
+    bootstrap = Bootstrap(range(6), n_resamples=5)
+    errors = TrialBootstrap(bootstrap, enrolled, tested)
+    for row, draws in enumerate(bootstrap.weights.astype(int)):
+        copies = np.where(target, draws[enrolled], draws[enrolled] * draws[tested])
+        sides = np.repeat(scores[target], copies[target]), np.repeat(scores[~target], copies[~target])
+        assert errors.eer(scores).values[row] == pytest.approx(eer(*sides), abs=1e-5)
+        assert errors.min_dcf(scores).values[row] == pytest.approx(min_dcf(*sides), abs=1e-4)
+        assert errors.cllr(scores).values[row] == pytest.approx(cllr(*sides))

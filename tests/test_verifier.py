@@ -1,75 +1,226 @@
 import csv
 from dataclasses import replace
+from itertools import count, product
 
 import numpy as np
+import pandas as pd
 import pytest
 import soundfile
 
-from voxspace.corpus import load_corpus, read_audio
+from voxspace.corpus import Corpus, load_corpus, read_audio
 from voxspace.errors import InputError
+from voxspace.experiments import scoring_time
+from voxspace.experiments.verification import Verification
 from voxspace.metrics import eer
-from voxspace.systems import SpeakerVerifier, Voice
+from voxspace.protocols.trials import Trials
+from voxspace.systems import SpeakerVerifier
+from voxspace.systems.speaker.fusion import Calibration, Scored, _held_out
+from voxspace.systems.speaker.scorers import Cohort
 
 
 @pytest.fixture(scope="module")
-def trained(shared):
+def arabic(shared):
+    """A model, the items of ten speakers whom it has not heard, and its training items."""
     corpus = load_corpus(shared / "corpora/arabic-commands")
+    table = corpus.table
+    held = table["speaker"].isin(table["speaker"].unique()[::3])
+    training = corpus.select((~held & (table["phrase"] != "enable") & (table["repetition"] <= 7)).to_numpy())
+    return SpeakerVerifier().fit(training), table[held], table[~held]
+
+
+@pytest.fixture(scope="module")
+def demo():
+    """The demo corpus with five speakers marked as test, and a model of the rest."""
+    corpus = load_corpus("demo-speakers")
     held = corpus.table["speaker"].isin(corpus.table["speaker"].unique()[::3])
-    training = corpus.select((~held & (corpus.table["phrase"] != "enable")).to_numpy())
-    return SpeakerVerifier().fit(training), corpus.table[held], training.table
+    corpus = replace(corpus, table=corpus.table.assign(split=np.where(held, "test", "train")))
+    return corpus, SpeakerVerifier().fit(corpus)
 
 
-def trials(model, table, phrase, rate=None):
-    rows = table[table["phrase"] == phrase]
-    tests = rows[rows["repetition"] > 5]
-    audio = [read_audio(path, rate=rate) for path in tests["path"]]
-    for speaker, own in rows[rows["repetition"] <= 3].groupby("speaker"):
-        yield *model.verify(model.enroll(own["path"], phrase.upper()), audio), tests["speaker"] == speaker
+def error_rates(model, table, first_test, rate=None):
+    """The EER, misses and false accepts when takes 1 to 3 enrol, and those from `first_test` on are tested."""
+    outcomes = []
+    for phrase, rows in table.groupby("phrase"):
+        tests = rows[rows["repetition"] >= first_test]
+        audio = [read_audio(path, rate=rate) for path in tests["path"]]
+        for speaker, own in rows[rows["repetition"] <= 3].groupby("speaker"):
+            llrs, accepted = model.verify(model.enroll(own["path"], phrase.upper()), audio)
+            outcomes.append((llrs, accepted, tests["speaker"] == speaker))
+    llrs, accepted, target = map(np.concatenate, zip(*outcomes, strict=True))
+    return eer(llrs[target], llrs[~target]), np.mean(~accepted[target]), np.mean(accepted[~target])
 
 
-@pytest.mark.parametrize(("phrase", "rate"), [("zoom in", None), ("zoom in", 8000), ("enable", None)])
-def test_new_speakers_are_told_apart_at_the_stated_threshold(trained, phrase, rate):
-    llrs, accepted, target = map(
-        np.concatenate, zip(*trials(trained[0], trained[1], phrase, rate), strict=True)
-    )
-    assert eer(llrs[target], llrs[~target]) < 0.12
-    assert accepted[~target].mean() <= 0.03
-    assert accepted[target].mean() > 0.5
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("phrase", "rate", "most_eer", "most_misses"),
+    [("zoom in", None, 0.025, 0.06), ("zoom in", 8000, 0.06, 0.12), ("enable", None, 0.025, 0.18)],
+)
+def test_new_speakers_are_told_apart_at_the_stated_threshold(arabic, phrase, rate, most_eer, most_misses):
+    model, unheard, _ = arabic
+    equal, misses, false_accepts = error_rates(model, unheard[unheard["phrase"] == phrase], 6, rate)
+    assert equal <= most_eer
+    assert misses <= most_misses
+    assert false_accepts <= 0.02
 
 
-def test_a_speaker_of_the_training_corpus_can_enrol(trained):
-    _, accepted, target = map(np.concatenate, zip(*trials(trained[0], trained[2], "open"), strict=True))
-    assert accepted[target].mean() > 0.8
-    assert accepted[~target].mean() <= 0.03
+@pytest.mark.slow
+def test_a_speaker_of_the_training_corpus_is_accepted_on_new_takes(arabic):
+    model, _, heard = arabic
+    _, misses, false_accepts = error_rates(model, heard[heard["phrase"] == "open"], first_test=8)
+    assert misses <= 0.05
+    assert false_accepts <= 0.02
 
 
-def test_commands_train_enroll_and_verify(tmp_path, voxspace):
-    table = load_corpus("demo-speakers").table
-    paths = table["path"][
-        (table["speaker"] == table["speaker"][0]) & (table["phrase"] == table["phrase"][0])
-    ].tolist()
+@pytest.mark.slow
+@pytest.mark.xfail(reason="Trained on ten synthetic voices, the threshold misses 62% of new targets.")
+def test_new_synthetic_speakers_are_told_apart(demo):
+    corpus, model = demo
+    _, misses, false_accepts = error_rates(model, corpus.table[corpus.table["split"] == "test"], first_test=4)
+    assert misses <= 0.5
+    assert false_accepts <= 0.02
+
+
+@pytest.mark.slow
+def test_commands_train_enroll_and_verify_takes_that_neither_has_seen(demo, tmp_path, voxspace):
+    corpus, model = demo
+    corpus.table[["path", "speaker", "phrase", "split"]].to_csv(tmp_path / "manifest.csv", index=False)
+    phrase = corpus.table["phrase"][0]
+    unheard = corpus.table[(corpus.table["split"] == "test") & (corpus.table["phrase"] == phrase)]
+    own = unheard["speaker"] == unheard["speaker"].iloc[0]
+    enrolments = unheard["path"][own & (unheard["repetition"] <= 3)].tolist()
+    targets = unheard["path"][own & (unheard["repetition"] > 3)].tolist()
+    impostors = unheard["path"][~own].tolist()
     soundfile.write(tmp_path / "silent.wav", np.zeros(8000), 8000)
-    voxspace("train", "speaker", "demo-speakers", "--out", "model.npz", cwd=tmp_path)
-    voxspace("enroll", "model.npz", *paths[:3], "--out", "voice.npz", cwd=tmp_path)
-    done = voxspace(
-        "verify", "model.npz", "voice.npz", paths[0], table["path"].iloc[-1], "silent.wav", cwd=tmp_path
-    )
+
+    voxspace("train", "speaker", "manifest.csv", "--out", "model.npz", cwd=tmp_path)
+    voxspace("enroll", "model.npz", *enrolments, "--phrase", phrase, "--out", "voice.npz", cwd=tmp_path)
+    done = voxspace("verify", "model.npz", "voice.npz", *targets, *impostors, "silent.wav", cwd=tmp_path)
     rows = list(csv.DictReader(done.stdout.splitlines()))
-    assert [row["accepted"] for row in rows] == ["true", "false", "false"]
-    model = SpeakerVerifier.load(tmp_path / "model.npz")
-    assert float(rows[0]["score"]) == pytest.approx(
-        model.verify(model.enroll(paths[:3]), paths[0])[0][0], abs=1e-3
-    )
-    assert (
-        "No speech in silent.wav"
-        in voxspace("enroll", "model.npz", "silent.wav", "--out", "v", cwd=tmp_path, status=2).stderr
-    )
-    voxspace("enroll", "model.npz", paths[0], "--out", "model.npz", cwd=tmp_path, status=2)
-    Voice("another", None, {}).save(tmp_path / "voice.npz")
-    assert (
-        "another model"
-        in voxspace("verify", "model.npz", "voice.npz", paths[0], cwd=tmp_path, status=2).stderr
-    )
+    assert [row["accepted"] for row in rows] == ["true"] * 3 + ["false"] * 25
+    expected, _ = model.verify(model.enroll(enrolments, phrase), targets + impostors)
+    assert [float(row["score"]) for row in rows[:-1]] == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.slow
+def test_commands_refuse_silence_overwriting_the_model_and_another_models_voice(demo, tmp_path, voxspace):
+    corpus, model = demo
+    model.save(tmp_path / "model.npz")
+    take = corpus.table["path"][0]
+    soundfile.write(tmp_path / "silent.wav", np.zeros(8000), 8000)
+    replace(model.enroll(take), model="another").save(tmp_path / "voice.npz")
+
+    def refusal(*arguments):
+        return voxspace(*arguments, cwd=tmp_path, status=2).stderr
+
+    assert "No speech in silent.wav" in refusal("enroll", "model.npz", "silent.wav", "--out", "v")
+    assert "another model" in refusal("verify", "model.npz", "voice.npz", take)
+    before = (tmp_path / "model.npz").read_bytes()
+    refusal("enroll", "model.npz", take, "--out", "model.npz")
+    assert (tmp_path / "model.npz").read_bytes() == before
+
+
+@pytest.mark.slow
+def test_items_marked_as_test_leave_no_trace_in_a_saved_model(demo, tmp_path):
+    corpus, model = demo
+    held = corpus.table["split"] == "test"
+    clips = [corpus.clips[0] if is_test else clip for is_test, clip in zip(held, corpus.clips, strict=True)]
+    model.save(tmp_path / "first.npz")
+    SpeakerVerifier().fit(replace(corpus, items=clips)).save(tmp_path / "second.npz")
+    with np.load(tmp_path / "first.npz") as first, np.load(tmp_path / "second.npz") as second:
+        np.testing.assert_equal(dict(first), dict(second))
+
+
+def simulated(n_speakers, n_test=0):
+    """Random frames around a point for each speaker: two phrases, four takes. The first speakers are test."""
+    rng = np.random.default_rng(0)
+    voices = rng.normal(size=(n_speakers, 4))
+    labels = list(product(range(n_speakers), "ab", range(4)))
+    table = pd.DataFrame({"speaker": [f"s{s:02}" for s, _, _ in labels], "phrase": [p for _, p, _ in labels]})
+    table = table.assign(id=table.index.astype(str), language="", split="", duration=np.nan)
+    if n_test:
+        table["split"] = ["test" if speaker < n_test else "train" for speaker, _, _ in labels]
+    sequences = [voices[speaker] + rng.normal(size=(12, 4)) for speaker, _, _ in labels]
+    return Corpus("simulated", "synthetic", "arrays", "sequences", table, sequences)
+
+
+def scrambled(sequences, rows):
+    rng = np.random.default_rng(1)
+    return [5 + 3 * rng.normal(size=(20, 4)) if i in rows else x for i, x in enumerate(sequences)]
+
+
+@pytest.mark.parametrize(("n_speakers", "n_test"), [(14, 4), pytest.param(15, 0, marks=pytest.mark.slow)])
+def test_a_trial_depends_on_no_other_item_of_the_evaluated_speakers(n_speakers, n_test):
+    corpus = simulated(n_speakers, n_test)
+    trials = Trials(corpus)
+    evaluated = trials.folds[0].evaluated
+    kept = np.flatnonzero(np.isin(trials.speakers, evaluated[:2]))
+    others = np.flatnonzero(np.isin(trials.speakers, evaluated[2:]))
+
+    def outcomes(sequences):
+        table = pd.concat(Verification(corpus, trials, sequences, 0.01).conditions.values())
+        return table, table["enrolled"].isin(kept) & table["tested"].isin(kept)
+
+    before, untouched = outcomes(corpus.sequences)
+    after, _ = outcomes(scrambled(corpus.sequences, others))
+    assert before["condition"][untouched].nunique() == 6
+    pd.testing.assert_frame_equal(before[untouched], after[untouched], rtol=1e-5)
+    assert not np.allclose(before["llr"][~untouched], after["llr"][~untouched])
+
+
+def test_calibration_scores_come_from_comparers_that_have_not_heard_those_speakers():
+    corpus = simulated(12)
+    trials = Trials(corpus)
+    blocks = trials.by_fold()[0]
+    phrases = corpus.table["phrase"].to_numpy(str)
+
+    def first_trials(changed):
+        known, unknown = _held_out(scrambled(corpus.sequences, changed), trials.speakers, phrases, blocks)
+        return np.concatenate([block.parts[:, 0, 0] for block in known + unknown])
+
+    other_evaluated = np.concatenate([[*block.enrolments[1:], *block.tests[1:]] for block in blocks])
+    assert first_trials(other_evaluated) == pytest.approx(first_trials([]), abs=1e-5)
+    assert first_trials(blocks[0].background[:4]) != pytest.approx(first_trials([]), abs=1e-2)
+
+
+@pytest.mark.parametrize("n_speakers", [3, 5])
+def test_s_norm_follows_its_definition(n_speakers):
+    rng = np.random.default_rng(0)
+    speakers = np.arange(13) % n_speakers
+    members, enrolments, tests = (rng.normal(size=(n, 4)) for n in (13, 2, 3))
+
+    def standard(score, x):
+        scores = pd.Series(members @ x, index=speakers)
+        if n_speakers >= 4:
+            scores = scores.drop(scores.groupby(level=0).mean().idxmax())
+        return (score - scores.mean()) / scores.std(ddof=0)
+
+    cohort = Cohort.of(members[:, None], speakers)
+    _, normalised = cohort.normalised(np.inner, members, enrolments, tests)
+    expected = [[(standard(e @ t, e) + standard(e @ t, t)) / 2 for t in tests] for e in enrolments]
+    np.testing.assert_allclose(normalised, expected)
+
+
+def test_calibration_recovers_the_true_ratio_and_threshold_of_gaussian_scores():
+    rng = np.random.default_rng(0)
+    enrolled, tested = np.arange(10), np.arange(4000) % 10
+    target = enrolled[:, None] == tested
+    useful = np.where(target, 1, -1) + rng.normal(
+        size=target.shape
+    )  # whose log-likelihood ratio is twice itself
+    misleading = np.where(target, -1, 1) + rng.normal(size=target.shape)
+    calibration = Calibration.of([Scored(np.array([useful, misleading]), enrolled, tested)], 1, 0.01)
+    assert calibration.weights == pytest.approx([2, 0], abs=0.08)
+    assert calibration.offset == pytest.approx(0, abs=0.08)
+    assert calibration.threshold == pytest.approx(2 * (2.326 - 1), abs=0.15)
+
+
+def test_timings_are_measured_on_every_call(monkeypatch):
+    corpus = simulated(12)
+    block = Trials(corpus).blocks[0]
+    for tick in (1, 3):
+        monkeypatch.setattr(scoring_time, "process_time", count(step=tick).__next__)
+        seconds = scoring_time.cpu_seconds(corpus, corpus.sequences, block)
+        assert set(seconds.values()) == {1000 * tick / len(block.tests)}
 
 
 def test_too_few_speakers_are_refused():
