@@ -332,6 +332,14 @@ def test_the_least_recently_used_go_first(monkeypatch):
     assert favourite.items() < stored().items()
 
 
+def test_a_lowered_limit_holds_though_nothing_is_stored(monkeypatch):
+    zeros(100_000)
+    zeros(1)
+    monkeypatch.setenv("VOXSPACE_CACHE_LIMIT", "100kB")
+    zeros(1)
+    assert len(stored()) == 1
+
+
 def fill(first):
     return all(len(zeros(size)) == size for size in [*range(first, first + 60), 10**6] * 2)
 

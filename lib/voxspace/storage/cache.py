@@ -9,7 +9,7 @@ from typing import ParamSpec, TypeVar
 
 from voxspace.storage.code import code_digest
 from voxspace.storage.digest import UndigestableError, digest
-from voxspace.storage.folder import cache_dir, read_entry, write_entry
+from voxspace.storage.folder import cache_dir, read_entry, result_path, write_entry
 
 __all__ = ["cache_dir", "cached"]
 
@@ -31,7 +31,7 @@ def cached(func: Callable[P, R]) -> Callable[P, R]:
         key = _key(func, args, kwargs)
         if key is None:
             return func(*args, **kwargs)
-        path = cache_dir().joinpath("results", key[:2], key[2:])
+        path = result_path(key)
         with suppress(Exception):  # unpickling can raise anything
             entry = memoryview(read_entry(path))
             if entry[:4] == _checksum(key, entry[4:]):

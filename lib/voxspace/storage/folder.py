@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,6 +58,22 @@ def size_limit() -> int:
     return int(float(number) * base ** " kmgt".index(prefix or " "))
 
 
+def result_path(key: str) -> Path:
+    """Where the result with this key lies."""
+    root = cache_dir()
+    _meet_limit(root, size_limit())
+    return root.joinpath("results", key[:2], key[2:])
+
+
+@cache
+def _meet_limit(root: Path, limit: int) -> None:
+    """Once in a process, so that a lowered limit holds even if nothing new is stored."""
+    with suppress(OSError):
+        tally = root / _TALLY
+        if not tally.exists() or tally.stat().st_size * _BLOCK > limit:
+            evict(limit)
+
+
 def read_entry(path: Path) -> bytes:
     """An entry's bytes. It becomes the last to be evicted."""
     content = path.read_bytes()
@@ -69,14 +86,11 @@ def write_entry(path: Path, content: bytes) -> None:
     """Store an entry if it fits, and evict others if need be. A full disk costs time, not the result."""
     limit = size_limit()
     blocks = _blocks(len(content))
+    if blocks * _BLOCK > limit * _KEPT_SHARE:
+        return
     with suppress(OSError):
-        if blocks * _BLOCK <= limit * _KEPT_SHARE:
-            with replacing(path) as temporary:
-                temporary.write_bytes(content)
-        elif (cache_dir() / _TALLY).exists():
-            blocks = 0
-        else:
-            return
+        with replacing(path) as temporary:
+            temporary.write_bytes(content)
         with open(cache_dir() / _TALLY, "ab") as tally:
             uncounted = tally.tell() == 0
             tally.write(bytes(blocks))
@@ -87,7 +101,7 @@ def write_entry(path: Path, content: bytes) -> None:
 
 def evict(limit: int) -> None:
     """Count the entries and, if they take more than `limit` bytes, delete those unused for longest."""
-    with _evicting, suppress(FileNotFoundError):
+    with _evicting:
         tally = cache_dir() / _TALLY
         before = tally.stat().st_size if tally.exists() else 0
         stored = sorted(entries())
@@ -98,8 +112,10 @@ def evict(limit: int) -> None:
                 break
             _delete(entry.path)
             size -= entry.size
-        added_meanwhile = max(tally.stat().st_size - before, 0)
-        os.truncate(tally, size // _BLOCK + added_meanwhile)
+        if stored or before:
+            with open(tally, "ab") as file:
+                added_meanwhile = max(file.tell() - before, 0)
+                file.truncate(size // _BLOCK + added_meanwhile)
 
 
 def entries() -> Iterator[Stored]:
