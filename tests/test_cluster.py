@@ -3,9 +3,16 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
+import pytest
 from distributed import Client, LocalCluster
 
+from voxspace.corpus import load_corpus
+from voxspace.lazy import chunks
+from voxspace.parallel import connect, pmap
+from voxspace.protocols.extraction import extract
 
+
+@pytest.mark.slow
 def test_a_cluster_gives_the_local_tables_though_a_worker_is_killed(tmp_path, monkeypatch, voxspace, results):
     small = [
         "order0=16",
@@ -36,3 +43,15 @@ def test_a_cluster_gives_the_local_tables_though_a_worker_is_killed(tmp_path, mo
         run.result()
         assert busy.address not in cluster.scheduler.workers
     pd.testing.assert_frame_equal(results(tmp_path / "cluster/tfpc"), results(tmp_path / "local/tfpc"))
+
+
+@pytest.mark.slow
+def test_workers_compute_the_features_of_a_plain_function(monkeypatch):
+    corpus = load_corpus("prompts").select(range(4))
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=1, **options) as cluster:
+        monkeypatch.setenv("VOXSPACE_SCHEDULER", cluster.scheduler_address)
+        lengths = extract(corpus, lambda samples: len(samples), rate=8000)[1]
+        found = pmap(sum, chunks(lengths, 1))
+        connect(cluster.scheduler_address).close()
+    assert found == [len(clip.read(8000)) for clip in corpus.clips]

@@ -9,7 +9,10 @@ import soundfile
 
 from voxspace.corpus import load_corpus
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc"),
+]
 
 
 def peak_gigabytes(code):

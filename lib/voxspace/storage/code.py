@@ -98,6 +98,7 @@ class Fingerprint:
         self.memoised: list[Any] = []
         self._seen: dict[int, tuple[int, Any]] = {}
         self._places: list[Callable[[], Any]] = []
+        self._watched: set[tuple[Any, ...]] = set()
         self._objects: list[Any] = []
         self._measures: list[Callable[[], Any]] = []
         self._measured: list[Any] = []
@@ -114,11 +115,16 @@ class Fingerprint:
         return all(map(operator.is_, map(operator.call, self._places), self._objects))
 
     def _read(self, getter: Callable[..., Any], *args: Any) -> Any:
-        self._places.append(partial(getter, *args))
-        self._objects.append(getter(*args))
-        return self._objects[-1]
+        """The object that ``getter(*args)`` gives, which `is_current` will look for there again."""
+        found = getter(*args)
+        if (getter, *args) not in self._watched:
+            self._watched.add((getter, *args))
+            self._places.append(partial(getter, *args))
+            self._objects.append(found)
+        return found
 
     def _measure(self, getter: Callable[..., Any], *args: Any) -> Any:
+        """As `_read`, for a value that must stay equal rather than the same object."""
         self._measures.append(partial(getter, *args))
         self._measured.append(getter(*args))
         return self._measured[-1]
@@ -214,15 +220,15 @@ class Fingerprint:
 
     def _function(self, function: FunctionType) -> Iterator[Any]:
         module = function.__globals__.get("__name__")  # `functools.wraps` cannot forge this
-        code = self._read(getattr, function, "__code__")
         if _is_followed(module):
+            code = self._read(getattr, function, "__code__")
             yield from _instructions(code, function.__doc__)
-            yield self._read(getattr, function, "__defaults__")
-            yield self._read(getattr, function, "__kwdefaults__")
+            yield self._read(getattr, function, "__defaults__") if code.co_argcount else None
+            yield self._read(getattr, function, "__kwdefaults__") if code.co_kwonlyargcount else None
             yield [cell.cell_contents for cell in function.__closure__ or ()]
             yield from self._referred(function.__globals__, _names(code))
             return
-        yield from (module, code.co_qualname)
+        yield from (module, function.__code__.co_qualname)
         if str(module).startswith("namedtuple_"):
             yield function.__defaults__
         elif not is_own(module):

@@ -145,26 +145,26 @@ def _states_its_digest(kind: type) -> bool:
     return stated and is_own(kind.__module__) and kind.__name__ != "Corpus"
 
 
-def _state(value: Any) -> list[Any]:
+def _state(value: Any) -> dict[str, Any]:
     """All attributes, whether or not they are fields or parameters, but for those derived on demand."""
     kind = type(value)
     if (
         not hasattr(value, "__dict__")
-        or getattr(kind, "__slots__", ())
+        or getattr(kind, "__slots__", False)
         or isinstance(value, dict | list | set)
     ):
         raise UndigestableError(f"cannot see all that a {kind.__name__} holds")
     held = vars(value).copy()
-    state = [
-        (name, held[name]) for name in sorted(held) if type(getattr(kind, name, None)) is not cached_property
-    ]
+    state = {
+        name: held[name] for name in sorted(held) if type(getattr(kind, name, None)) is not cached_property
+    }
     if hasattr(value, "get_params"):
         from sklearn import get_config
 
         settings = held | value.get_params(deep=False)
         if any(not isinstance(settings[name], int | np.integer) for name in _SEEDS & settings.keys()):
             raise UndigestableError(f"this {kind.__name__} has no fixed seed")
-        state.append(("scikit-learn", get_config()))
+        state["scikit-learn"] = get_config()
     return state
 
 

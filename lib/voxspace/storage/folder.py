@@ -47,7 +47,11 @@ def cache_dir() -> Path:
 
 def size_limit() -> int:
     """``$VOXSPACE_CACHE_LIMIT`` in bytes."""
-    text = os.environ.get(LIMIT_VARIABLE) or DEFAULT_LIMIT
+    return _bytes(os.environ.get(LIMIT_VARIABLE) or DEFAULT_LIMIT)
+
+
+@cache
+def _bytes(text: str) -> int:
     match = re.fullmatch(r"([0-9]{1,18}(?:\.[0-9]+)?) *(?:([kmgt])(i?))?b?", text.strip().lower())
     if not match:
         raise InputError(
@@ -76,9 +80,11 @@ def _meet_limit(root: Path, limit: int) -> None:
 
 def read_entry(path: Path) -> bytes:
     """An entry's bytes. It becomes the last to be evicted."""
-    content = path.read_bytes()
+    with open(path, "rb", buffering=0) as file:
+        content = file.read()
+        modified = os.fstat(file.fileno()).st_mtime_ns
     with suppress(OSError):  # another user's entry, or a read-only folder
-        os.utime(path, ns=(time.time_ns(), path.stat().st_mtime_ns))
+        os.utime(path, ns=(time.time_ns(), modified))
     return content
 
 
