@@ -148,7 +148,7 @@ def like_ours(x):
         FunctionTransformer(np.vectorize(stored)),
         *(PCA, PCA(), PCA(random_state=np.random.RandomState(0)), make_pipeline(PCA())),
         *(np.random.default_rng(0), np.random.permutation, np.load, Path("a"), np.ma.array([1], mask=[1])),
-        mock.Mock(),
+        *(mock.Mock(), InputError),
     ],
     ids=lambda value: type(value).__name__,
 )

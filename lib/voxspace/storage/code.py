@@ -141,8 +141,8 @@ class Fingerprint:
             try:
                 for part in self._parts(value):
                     self._visit(part)
-            except (UndigestableError, ImportError) as error:
-                self.doubt = str(error)
+            except Exception as error:  # whatever cannot be inspected is in doubt
+                self.doubt = repr(error)
             self._text.append(">")
 
     def _parts(self, value: Any) -> Iterator[Any]:

@@ -40,8 +40,8 @@ def digest(*values: Any) -> str:
     hasher = _Hasher()
     try:
         hasher.add(values)
-    except RecursionError:
-        raise UndigestableError("a value holds itself") from None
+    except Exception as error:  # such as a value that holds itself, or an estimator that cannot be inspected
+        raise UndigestableError(str(error)) from error
     return hasher.state.hexdigest()[:40]
 
 
