@@ -1,16 +1,18 @@
 """Spread independent tasks over this machine's cores, or over a Dask cluster, with joblib."""
 
 import atexit
+import ctypes
 import os
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cache, partial
+from functools import cache
 from typing import Any, TypeVar
 
 from voxspace.errors import InputError
-from voxspace.progress import track
+from voxspace.progress import running_shell, track
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -39,9 +41,11 @@ def imap(
     address = None if local else os.environ.get(SCHEDULER_VARIABLE)
     results: Iterator[U]
     if len(items) < 2 or getattr(_thread, "in_task", False):
-        yield from map(func, items)
-        return
-    results = _on_cluster(func, items, address) if address else _on_threads(func, items, brief=local)
+        results = map(func, items)
+    elif address:
+        results = _on_cluster(func, items, address)
+    else:
+        results = _on_threads(func, items, brief=local)
     yield from track(results, label, len(items)) if label else results
 
 
@@ -67,7 +71,8 @@ def _blas() -> Any:
 
 @contextmanager
 def _in_task() -> Iterator[None]:
-    before, _thread.in_task = getattr(_thread, "in_task", False), True
+    before = getattr(_thread, "in_task", False)
+    _thread.in_task = True
     try:
         yield
     finally:
@@ -82,12 +87,70 @@ def _task(func: Callable[[T], U], item: T) -> U:
 def _on_threads(func: Callable[[T], U], items: list[T], brief: bool) -> Iterator[U]:
     from joblib import Parallel, delayed
 
-    with single_threaded():
+    with single_threaded(), _Tasks(func) as task:
         if brief:  # joblib polls every 10 ms, which is longer than a whole step of EM
-            yield from _pool(os.getpid()).map(partial(_task, func), items)
+            yield from _pool(os.getpid()).map(task, items)
         else:
+            # Python may drop an unfinished generator much later, and the warning would land in another cell.
+            warnings.filterwarnings("ignore", ".*adjusting the input task iterator", module="joblib")
             run = Parallel(n_jobs=-1, backend="threading", return_as="generator")
-            yield from run(delayed(_task)(func, item) for item in items)
+            yield from run(delayed(task)(item) for item in items)
+
+
+class _Tasks:
+    """The calls of one function on worker threads, which Python's own interrupt does not reach."""
+
+    def __init__(self, func: Callable[[Any], Any]) -> None:
+        self._func = func
+        self._lock = threading.Lock()
+        self._threads: set[int] = set()
+        self._stopped = False
+
+    def __call__(self, item: Any) -> Any:
+        thread = threading.get_ident()
+        try:
+            with self._lock:
+                if self._stopped:
+                    raise KeyboardInterrupt
+                self._threads.add(thread)
+            return _task(self._func, item)
+        finally:
+            with self._lock:
+                self._threads.discard(thread)
+
+    def __enter__(self) -> "_Tasks":
+        if shell := running_shell():
+            _stop_with_cells(shell)
+        _unfinished.add(self)
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        _unfinished.discard(self)
+        if kind not in (None, GeneratorExit):
+            self.stop()
+
+    def stop(self) -> None:
+        """Start no more calls, and interrupt those under way: compiled code ends when it next returns."""
+        with self._lock:
+            self._stopped = True
+            while self._threads:
+                thread = ctypes.c_ulong(self._threads.pop())
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(KeyboardInterrupt))
+
+
+_unfinished: set[_Tasks] = set()
+
+
+@cache
+def _stop_with_cells(shell: Any) -> None:
+    """An interrupt that falls in the caller's loop leaves `imap` suspended, with its tasks running."""
+
+    def after(result: Any) -> None:
+        if result is None or isinstance(result.error_in_exec, KeyboardInterrupt):
+            while _unfinished:
+                _unfinished.pop().stop()
+
+    shell.events.register("post_run_cell", after)
 
 
 @cache

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from voxspace.errors import InputError
-from voxspace.record.parameters import Parameter, declared
+from voxspace.record.parameters import Parameter, code_cells, declared
 from voxspace.resources import bundled
 from voxspace.storage.atomic import replacing
 
@@ -33,7 +33,7 @@ def read_notebook(path: Path) -> Notebook:
     """Read a notebook's declarations without running it."""
     try:
         content = json.loads(path.read_bytes())
-        cells = ["".join(cell["source"]) for cell in content["cells"] if cell["cell_type"] == "code"]
+        cells = code_cells(content)
         return Notebook(path.absolute(), content["metadata"].get("voxspace", {}), declared(cells))
     except (OSError, ValueError, KeyError, TypeError, NameError) as error:
         raise InputError(f"{path} is not a readable notebook: {error}") from None

@@ -9,6 +9,7 @@ from typing import Any, get_origin
 
 from voxspace.batch.notebooks import Notebook, collection, find_notebook
 from voxspace.errors import InputError
+from voxspace.record.own import import_own
 from voxspace.record.parameters import check_names, validate
 
 MAX_RUNS = 1000
@@ -65,20 +66,37 @@ def plan(names: Sequence[str], preset: str, given: dict[str, Any]) -> list[Job]:
         raise InputError("Two of the notebooks have the same name, and would share a folder.")
     check_names(given, {name: None for notebook in notebooks for name in notebook.parameters})
     jobs = [job for notebook in notebooks for job in _expand(notebook, preset, given)]
+    for job in jobs:
+        _check_own(job)
     objections = [_objection(job, chosen=bool(names)) for job in jobs]
     if all(objections) or (names and any(objections)):
         raise InputError("\n".join(dict.fromkeys(filter(None, objections))))
-    return [job for job, objection in zip(jobs, objections, strict=True) if not objection]
+    jobs = [job for job, objection in zip(jobs, objections, strict=True) if not objection]
+    takers = {
+        job.notebook.name for job in jobs if job.parameters.get("own") and "paper" in job.notebook.about
+    }
+    if len(takers) > 1:
+        raise InputError(
+            f"own replaces a different step in each of {', '.join(sorted(takers))}. "
+            f"Name the notebook that it is for, as in 'voxspace run {min(takers)} -p own=...'."
+        )
+    return jobs
+
+
+def _check_own(job: Job) -> None:
+    """Import the user's own methods, so that a mistake in them shows before anything is computed."""
+    own = job.parameters.get("own")
+    if own and isinstance(own, list):
+        import_own(own, beside=[job.notebook.path.parent])
 
 
 def _expand(notebook: Notebook, preset: str, given: dict[str, Any]) -> list[Job]:
     choices = {}
     for name in (name for name in given if name in notebook.parameters):
         values = _listed(given[name])
-        flat = get_origin(notebook.parameters[name].kind) is list and not any(
-            isinstance(v, list) for v in values
-        )
-        choices[name] = [given[name]] if flat else values
+        takes_list = get_origin(notebook.parameters[name].kind) is list
+        is_nested = any(isinstance(value, list) for value in values)
+        choices[name] = [given[name]] if takes_list and not is_nested else values
     if not 0 < math.prod(map(len, choices.values())) <= MAX_RUNS:
         raise InputError(f"A sweep has from 1 to {MAX_RUNS} runs a notebook, and no empty list.")
     bases = [{}] if "corpus" in choices else notebook.about.get("presets", {}).get(preset, [{}])
@@ -96,7 +114,8 @@ def _objection(job: Job, chosen: bool) -> str:
     """Load the corpus, which downloads and checks it, and say why the notebook cannot use it."""
     from voxspace.corpus import load_corpus
 
-    task, contents = (job.notebook.about.get(key) for key in ("task", "content"))
+    task = job.notebook.about.get("task")
+    contents = job.notebook.about.get("content")
     if "corpus" not in job.parameters or not task:
         return ""
     skip_bad = job.parameters.get("skip_bad", False)

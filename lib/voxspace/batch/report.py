@@ -64,7 +64,9 @@ def report_page(notebook: Notebook, runs: list[Run], executed: list[Any]) -> str
 
 def _section(run: Run, executed: Any, number: int) -> Section:
     renderer = _Renderer(f"run{number}")
-    markdown, parts, waiting = MarkdownWithMath(renderer=renderer), [], ""
+    markdown = MarkdownWithMath(renderer=renderer)
+    parts = []
+    waiting = ""  # a later run's heading, shown only if some output follows it
     for cell in executed.cells:
         if cell.cell_type == "markdown" and not number:
             parts.append(markdown.render(cell.source))
@@ -85,10 +87,8 @@ def _output(output: Any) -> str:
     if output.get("metadata", {}).get("closing"):  # the page has its own verdicts and provenance
         return ""
     if "image/png" in data:
-        image, text = (
-            base64.b64encode(base64.b64decode(data["image/png"])).decode(),
-            data.get("text/plain", ""),
-        )
+        image = base64.b64encode(base64.b64decode(data["image/png"])).decode()
+        text = data.get("text/plain", "")
         return f'<img alt="{html.escape(text)}" src="data:image/png;base64,{image}">'
     if "text/html" in data:
         return f'<div class="output">{data["text/html"]}</div>'

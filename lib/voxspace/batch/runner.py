@@ -57,7 +57,8 @@ def run_jobs(
 def _build(jobs: list[Job], folder: Path) -> list[Run]:
     """Execute one notebook's jobs. Several get a subfolder each, and share the report and the CSV files."""
     runs: list[Run] = []
-    executed, notebook = [], jobs[0].notebook
+    executed = []
+    notebook = jobs[0].notebook
     for number, job in enumerate(jobs, 1):
         place = folder if len(jobs) == 1 else folder / f".{number}"
         settings = ", ".join(f"{name}={value}" for name, value in job.swept.items())

@@ -43,11 +43,14 @@ def run(
     """
     from voxspace.batch.plan import parse_assignments, plan, read_sweep
     from voxspace.parallel import SCHEDULER_VARIABLE, connect
+    from voxspace.record.own import FOLDERS_VARIABLE
 
     files = [Path(name) for name in notebooks if name.endswith((".yaml", ".yml"))] + ([file] if file else [])
     if len(files) > 1:
         raise InputError("Give one parameter file.")
     given = (read_sweep(files[0]) if files else {}) | parse_assignments(assignments)
+    if files:
+        os.environ[FOLDERS_VARIABLE] = str(files[0].absolute().parent)
     if corpus is not None:
         given["corpus"] = corpus
     jobs = plan([name for name in notebooks if Path(name) not in files], preset, given)

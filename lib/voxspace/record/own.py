@@ -8,7 +8,7 @@ import site
 import sys
 import sysconfig
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
 from importlib.machinery import PathFinder
@@ -17,6 +17,7 @@ from types import ModuleType
 from typing import Any
 
 from voxspace.errors import InputError
+from voxspace.record.lineage import lineage_of
 
 #: The environment variable in which the runner lists the folders of the sweep file and the notebook.
 FOLDERS_VARIABLE = "VOXSPACE_OWN_FOLDERS"
@@ -25,11 +26,12 @@ FOLDERS_VARIABLE = "VOXSPACE_OWN_FOLDERS"
 source_digests: dict[str, str] = {}
 
 
-def import_own(own: list[str]) -> dict[str, Any]:
+def import_own(own: list[str], *, beside: Sequence[Path] = ()) -> dict[str, Any]:
     """Import each ``module:name`` or ``file.py:name``, and return the objects by name.
 
-    A module is looked for in the working directory, beside the sweep file and the notebook, and on
-    Python's path. Unless it is installed it is read afresh, with the modules beside it that it
+    A module is looked for in the working directory, beside the sweep file and the notebook, in the
+    folders `beside`, and on Python's path.
+    Unless it is installed it is read afresh, with the modules beside it that it
     imports. Two objects of one name are keyed as ``name (module)``.
 
     Examples
@@ -40,13 +42,15 @@ def import_own(own: list[str]) -> dict[str, Any]:
     entries = list(dict.fromkeys([own] if isinstance(own, str) else own))
     pairs = [_split(entry) for entry in entries]
     uses = Counter(name for _, name in pairs)
-    modules = {source: _load(source) for source in dict.fromkeys(source for source, _ in pairs)}
+    folders = _folders(beside)
+    modules = {source: _load(source, folders) for source in dict.fromkeys(source for source, _ in pairs)}
     found = {}
     for entry, (source, name) in zip(entries, pairs, strict=True):
         module, digest = modules[source]
         key = name if uses[name] == 1 else f"{name} ({source})"
         found[key] = _attribute(module, name)
         source_digests[entry] = digest
+        lineage_of().note(f"the code of {entry}", digest)
     return found
 
 
@@ -74,19 +78,19 @@ def _attribute(module: ModuleType, name: str) -> Any:
     return value
 
 
-def _folders() -> list[Path]:
+def _folders(beside: Sequence[Path]) -> list[Path]:
     """The working directory, then the folders of the sweep file and the notebook."""
     named = os.environ.get(FOLDERS_VARIABLE, "").split(os.pathsep)
     notebook = os.environ.get("JPY_SESSION_NAME", "")  # Jupyter's server sets it
-    folders = [Path.cwd(), *map(Path, named), Path(notebook).parent]
+    folders = [Path.cwd(), *map(Path, named), Path(notebook).parent, *beside]
     return list(dict.fromkeys(folder.absolute() for folder in folders))
 
 
-def _load(source: str) -> tuple[ModuleType, str]:
+def _load(source: str, folders: list[Path]) -> tuple[ModuleType, str]:
     """Import a module or file; also return a digest of the code that came with it."""
     importlib.invalidate_caches()
     is_file = source.endswith(".py")
-    folder, name = _find_file(source) if is_file else _find_module(source)
+    folder, name = _find_file(source, folders) if is_file else _find_module(source, folders)
     try:
         if folder is None:
             module = importlib.import_module(name)
@@ -99,21 +103,21 @@ def _load(source: str) -> tuple[ModuleType, str]:
     return module, _digest([module, *_imported_from(folder).values()])
 
 
-def _find_file(source: str) -> tuple[Path, str]:
-    candidates = dict.fromkeys(folder / Path(source).expanduser() for folder in _folders())
+def _find_file(source: str, folders: list[Path]) -> tuple[Path, str]:
+    candidates = dict.fromkeys(folder / Path(source).expanduser() for folder in folders)
     for path in candidates:
         if path.is_file():
             return path.parent, path.stem
     raise InputError(f"own: there is no file {source}. Looked for {', '.join(map(str, candidates))}.")
 
 
-def _find_module(name: str) -> tuple[Path | None, str]:
+def _find_module(name: str, folders: list[Path]) -> tuple[Path | None, str]:
     """The folder that holds a module, or None for an installed one."""
     if not all(part.isidentifier() for part in name.split(".")):
         raise InputError(f"own: {name!r} is neither a module's name nor the path of a .py file.")
     top = name.partition(".")[0]
     loaded = sys.modules.get(top)
-    places = [*_folders(), *(Path(entry).absolute() for entry in sys.path)]
+    places = [*folders, *(Path(entry).absolute() for entry in sys.path)]
     specs = {folder: PathFinder.find_spec(top, [str(folder)]) for folder in places}
     holders = [folder for folder, spec in specs.items() if spec and spec.origin]
     holders = holders or [folder for folder, spec in specs.items() if spec]  # a folder with no __init__.py
@@ -123,8 +127,8 @@ def _find_module(name: str) -> tuple[Path | None, str]:
         return holders[0], name
     if loaded or importlib.util.find_spec(top):
         return None, name
-    folders = ", ".join(map(str, _folders()))
-    raise InputError(f"own: there is no module {top!r}. Looked in {folders} and on Python's path.")
+    looked = ", ".join(map(str, folders))
+    raise InputError(f"own: there is no module {top!r}. Looked in {looked} and on Python's path.")
 
 
 def _installed(path: Path) -> bool:

@@ -6,12 +6,14 @@ executed, so a mistake meets the same check wherever it is made.
 
 import ast
 import difflib
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from voxspace.errors import InputError
 from voxspace.record import values
+from voxspace.resources import bundled
 
 _TYPES = {name: getattr(values, name) for name in ("Count", "Fraction", "Natural", "Positive")}
 _INJECTED = "# Parameters\n"  # how papermill starts the cell that it adds
@@ -95,9 +97,28 @@ def current(namespace: Mapping[str, Any]) -> dict[str, Any]:
     return validate({name: namespace[name] for name in parameters}, parameters)
 
 
+def is_parameters_cell(cell: str) -> bool:
+    """Whether a cell gives ``corpus`` or ``seed`` a type."""
+    return any(name in ("corpus", "seed") for name, _ in _assignments(cell, ast.AnnAssign))
+
+
+def original(notebook: str, history: Sequence[str]) -> dict[str, Parameter]:
+    """The parameters before the reader's edits: of the bundled notebook, else of the cell's first run."""
+    path = bundled("notebooks") / f"{notebook}.ipynb"
+    if path.is_file():
+        return declared(code_cells(json.loads(path.read_bytes())))
+    first = next((index for index, cell in enumerate(history) if is_parameters_cell(cell)), 0)
+    return declared(history[: first + 1])
+
+
+def code_cells(content: Mapping[str, Any]) -> list[str]:
+    """The source of each code cell, from a notebook's JSON."""
+    return ["".join(cell["source"]) for cell in content["cells"] if cell["cell_type"] == "code"]
+
+
 def _parameters_cell(cells: Sequence[str]) -> int | None:
     for index in reversed(range(len(cells))):
-        if {"corpus", "seed"} & {name for name, _ in _assignments(cells[index], ast.AnnAssign)}:
+        if is_parameters_cell(cells[index]):
             return index
     return None
 

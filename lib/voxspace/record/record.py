@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import base64
+import copy
 import csv
 import math
 import numbers
@@ -10,12 +10,15 @@ import os
 import tempfile
 import time
 from collections.abc import Callable, Mapping
-from datetime import UTC, datetime
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from voxspace.progress import time_cells
 from voxspace.record import parameters, provenance
 from voxspace.record.files import file_name, write_results
+from voxspace.record.journal import Journal
+from voxspace.record.lineage import lineage_of
 from voxspace.record.pages import part
 from voxspace.record.results import Cell, Run, Table, Verdict
 from voxspace.resources import bundled
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
 
     from voxspace.corpus import Corpus
     from voxspace.metrics.intervals import Estimate
+    from voxspace.record.pictures import Picture
 
 #: The environment variable in which the runner names the folder for a record's files.
 FOLDER_VARIABLE = "VOXSPACE_RECORD"
@@ -37,6 +41,9 @@ class Record:
 
     Under ``voxspace run`` the files join the report. Elsewhere each call of `finish` makes a
     new folder under ``voxspace-results/`` in the working directory.
+
+    A result is shown and saved only under the parameters and data that produced it. Where cells have
+    been run out of order or have failed, each method raises an `InputError` that names the cell to rerun from.
 
     Parameters
     ----------
@@ -49,27 +56,49 @@ class Record:
     def __init__(self, notebook: str, namespace: dict[str, Any]) -> None:
         from voxspace.plots.style import use_style
 
-        self.run = Run(notebook, label=notebook, parameters=parameters.current(namespace))
-        namespace.update(self.run.parameters)
+        time_cells()
+        values = parameters.current(namespace)
+        namespace.update(copy.deepcopy(values))
         use_style()
-        self._declared = parameters.declared(namespace.get("In", []))
+        self._history = namespace.get("In", [])
+        self._lineage = lineage_of(namespace)
+        self._lineage.declared = parameters.declared(self._history)
+        self._journal = Journal(self._lineage, values)
+        self._heading = Run(notebook, label=notebook, parameters=values)
         self._started = time.time()
         self._published = _published(notebook)
-        self._images: dict[str, bytes] = {}
-        self._scores: dict[str, pd.DataFrame] = {}
+
+    @property
+    def run(self) -> Run:
+        """What has been recorded, less what came from cells that have since been run again or deleted."""
+        entries = self._journal.entries()
+        return replace(
+            self._heading,
+            tables=self._kept("table"),
+            verdicts=self._kept("verdict"),
+            figures={name: picture.caption for name, picture in self._kept("figure").items()},
+            unused=self._kept("unused"),
+            story=[(e.kind, e.key) for e in entries if e.kind in ("table", "figure", "sentence")],
+        )
 
     def corpus(self, corpus: Corpus, subset: str = "") -> None:
         """Show the data with its credit and caveats, and keep what identifies it. `subset` joins its label."""
+        self._journal.check()
+        self._journal.corpus_digest = corpus.digest
+        self._journal.add("corpus", "", None)
+        self._lineage.note("the corpus", corpus.digest, corpus)
         fields = ("name", "origin", "digest", "credit", "notes")
-        self.run.corpus = {name: getattr(corpus, name) for name in fields}
-        self.run.label = f"{corpus.name}, {subset}" if subset else corpus.name
+        self._heading.corpus = {name: getattr(corpus, name) for name in fields}
+        self._heading.label = f"{corpus.name}, {subset}" if subset else corpus.name
         summary = corpus.summary().to_html(border=0, float_format="{:.1f}".format, na_rep="")
-        _show(part("corpus", self.run.corpus, summary), corpus.name)
+        _show(part("corpus", self._heading.corpus, summary), corpus.name)
 
     def unused(self, name: str, reason: str) -> None:
         """Say that a parameter has no effect on this corpus, and why: prominently if it is not at its default."""
-        is_set = name in self._declared and not self._declared[name].is_default(self.run.parameters[name])
-        self.run.unused[name] = {"reason": reason, "set": is_set}
+        values = self._heading.parameters
+        original = parameters.original(self._heading.notebook, self._history)
+        is_set = name in values and name in original and not original[name].is_default(values[name])
+        self._journal.add("unused", name, {"reason": reason, "set": is_set})
         _show(part("unused", self.run, name), f"{name} has no effect on this corpus. {reason}")
 
     def table(
@@ -88,46 +117,30 @@ class Record:
         """
         table = Table(name, title, note, digits, {})
         for (row, column), value in cells.items():
-            cell = table.rows.setdefault(str(row), {})[str(column)] = _cell(value)
+            cell = _cell(value)
             cell.published = self._published.get((name, str(row), str(column)), "")
-        self.run.tables[name] = table
-        self._tell("table", name)
+            table.rows.setdefault(str(row), {})[str(column)] = cell
+        self._journal.add("table", name, table)
         _show(part("table", table), title)
 
     def figure(self, name: str, figure: Figure, caption: str) -> None:
         """Show a figure, keep it as PNG and PDF, and close it."""
-        self._picture(name, figure, caption, lambda png: {})
+        self._keep_figure(name, figure, caption).show()
 
     def explorer(self, name: str, draw: Callable[..., Figure], caption: str, **controls: Any) -> None:
         """Show ``draw(**values)`` under ipywidgets controls. Where no kernel is live, its first view stays."""
         from voxspace.record.controls import live_picture
 
         figure = draw(**{key: control.value for key, control in controls.items()})
-        self._picture(
-            name, figure, caption, lambda png: live_picture(draw, controls, png)._repr_mimebundle_()
-        )
-
-    def _picture(self, name: str, figure: Figure, caption: str, live: Callable[[bytes], dict]) -> None:
-        from IPython.display import display
-        from matplotlib import pyplot
-
-        from voxspace.plots.style import render
-
-        if self.run.corpus.get("origin") == "synthetic":  # a picture travels without its report
-            figure.suptitle("From a run on synthetic data", x=0.995, ha="right", size=8, color="#8a4600")
-        png = self._images[f"{file_name(name)}.png"] = render(figure, "png")
-        self._images[f"{file_name(name)}.pdf"] = render(figure, "pdf")
-        pyplot.close(figure)
-        self.run.figures[file_name(name)] = caption
-        self._tell("figure", file_name(name))
-        size = {"width": round(figure.get_figwidth() * figure.dpi)}
-        image = live(png) | {"image/png": base64.b64encode(png).decode(), "text/plain": caption}
-        display(image, metadata={"image/png": size}, raw=True)
-        _show(part("caption", caption), caption)
+        picture = self._keep_figure(name, figure, caption)
+        if FOLDER_VARIABLE in os.environ:
+            picture.show()
+        else:
+            picture.show(live_picture(draw, controls, picture.png))
 
     def scores(self, name: str, frame: pd.DataFrame) -> None:
         """Keep per-item scores for ``scores/<name>.csv``; the frame's index is left out."""
-        self._scores[file_name(name)] = frame
+        self._journal.add("scores", file_name(name), frame.copy())
 
     def verdict(self, claim: str, difference: Estimate | str, *, detail: str = "") -> None:
         """Judge a claim by a paired difference that is positive if the claim is true.
@@ -138,39 +151,42 @@ class Record:
 
         cell = _cell(difference)
         outcome = "untested" if isinstance(difference, str) or cell.reason else verdict(difference)
-        judged = self.run.verdicts[claim] = Verdict(claim, outcome, detail, cell)
+        judged = Verdict(claim, outcome, detail, cell)
+        self._journal.add("verdict", claim, judged)
         _show(part("verdicts", [judged]), f"{claim}: {outcome}")
 
     def say(self, text: str) -> None:
         """Show a computed sentence."""
-        self._tell("sentence", text)
+        self._journal.add("sentence", text, None)
         _show(part("sentence", text), text)
 
     def finish(self) -> None:
         """Write the files, then show all verdicts and the provenance."""
-        started = datetime.fromtimestamp(self._started, UTC)
-        self.run.provenance = {
-            "seed": self.run.parameters.get("seed"),
-            "started": started.isoformat(timespec="seconds"),
-            "seconds": round(time.time() - self._started, 1),
-            **provenance.environment(),
-        }
-        folder = Path(os.environ.get(FOLDER_VARIABLE) or _new_folder(self.run.notebook))
-        write_results(folder, [self.run])
-        for name, content in self._images.items():
-            (folder / "figures").mkdir(exist_ok=True)
-            (folder / "figures" / name).write_bytes(content)
-        for name, frame in self._scores.items():
+        self._journal.check_all()
+        self._lineage.finished = True
+        self._heading.provenance = provenance.of_run(self._heading.parameters, self._started)
+        run = self.run
+        folder = Path(os.environ.get(FOLDER_VARIABLE) or _new_folder(run.notebook))
+        write_results(folder, [run])
+        for name, picture in self._kept("figure").items():
+            picture.save(folder / "figures", name)
+        for name, frame in self._kept("scores").items():
             rows = frame.itertuples(index=False, name=None)
             write_csv(folder / "scores" / f"{name}.csv", frame.columns, rows)
-        page = part("verdicts", list(self.run.verdicts.values())) + part("provenance", self.run)
+        page = part("verdicts", list(run.verdicts.values())) + part("provenance", run)
         if FOLDER_VARIABLE not in os.environ:
             page += part("sentence", f"The files are in {os.path.relpath(folder)}.")
         _show(page, "Verdicts and provenance", closing=True)
 
-    def _tell(self, kind: str, key: str) -> None:
-        if (kind, key) not in self.run.story:  # a cell may be run twice
-            self.run.story.append((kind, key))
+    def _kept(self, kind: str) -> dict[str, Any]:
+        return {entry.key: entry.value for entry in self._journal.entries() if entry.kind == kind}
+
+    def _keep_figure(self, name: str, figure: Figure, caption: str) -> Picture:
+        from voxspace.record.pictures import Picture
+
+        picture = Picture.of(figure, caption, synthetic=self._heading.corpus.get("origin") == "synthetic")
+        self._journal.add("figure", file_name(name), picture)
+        return picture
 
 
 def _show(html: str, text: str, **metadata: bool) -> None:
@@ -202,7 +218,8 @@ def _cell(value: Any) -> Cell:
     if cell.value is None:
         return Cell(reason="Undefined on this data.")
     if hasattr(value, "low"):
-        cell.low, cell.high = _rounded(value.low), _rounded(value.high)
+        cell.low = _rounded(value.low)
+        cell.high = _rounded(value.high)
         cell.reliable = bool(value.reliable)
     return cell
 
