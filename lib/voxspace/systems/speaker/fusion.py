@@ -85,7 +85,7 @@ class Fusion(BaseEstimator):
 
     def fit(self, corpus: "Corpus", sequences: Sequences) -> Self:
         """Train on a corpus's labels and each item's trajectory."""
-        from voxspace.protocols.trials import Trials  # brings pandas, which verifying does without
+        from voxspace.protocols.trials import Trials  # only training needs it
 
         if not 0 < self.false_accept < 1:
             raise InputError(f"The false-accept rate lies between 0 and 1, and {self.false_accept} does not.")
