@@ -1,3 +1,5 @@
+from dataclasses import fields, replace
+
 import librosa
 import numpy as np
 import pytest
@@ -91,8 +93,55 @@ def test_digital_zeros_change_no_frame(speech):
 def test_bad_samples_are_refused(samples):
     with pytest.raises(InputError):
         mfcc(samples, 8000)
+    with pytest.raises(InputError):
+        FrontEnd()(samples)
 
 
+OTHER_SETTINGS = {
+    "rate": 16000,
+    "n_ceps": 5,
+    "window": 0.03,
+    "shift": 0.02,
+    "n_mels": 20,
+    "fmin": 200,
+    "fmax": 3000,
+    "c0": True,
+    "warp": 1.1,
+    "min_speech": 1.0,
+    "min_gap": 0.0,
+    "preemphasis": 0.5,
+    "silence_db": -50,
+    "hum_hz": 500,
+    "min_contrast_db": 200,
+    "min_level_db": 0,
+}
+
+
+@pytest.mark.parametrize("name", [field.name for field in fields(FrontEnd)])
+def test_every_setting_of_the_front_end_is_used(speech, name):
+    usual = FrontEnd()(speech)
+    changed = FrontEnd(**{name: OTHER_SETTINGS[name]})(speech)
+    assert not all(map(np.array_equal, usual, changed))
+
+
+def test_preemphasis_is_the_first_difference_and_leaves_the_energy_alone(speech):
+    emphasised = np.append(speech[0], speech[1:] - 0.6 * speech[:-1])
+    front = FrontEnd(preemphasis=0.6, silence_db=-300)
+    plain = replace(front, preemphasis=0)
+    tone = np.sin(np.arange(800.0))
+    np.testing.assert_allclose(front(tone).energy, plain(tone).energy, atol=0.05)
+    np.testing.assert_allclose(front(speech).cepstra[1:], plain(emphasised).cepstra[1:], atol=5e-3)
+
+
+def test_several_warps_at_once_equal_each_alone(speech):
+    front = FrontEnd(n_mels=24, fmin=100, c0=True)
+    warps = [0.84, 1.0, 1.16]
+    for warp, together in zip(warps, front.at_warps(speech, warps), strict=True):
+        alone = replace(front, warp=warp)(speech)
+        assert all(map(np.array_equal, together, alone))
+
+
+@pytest.mark.slow
 def test_every_tightly_trimmed_digit_holds_speech(shared):
     corpus = load_corpus(shared / "corpora/fsdd")
     assert holds_speech(corpus, FrontEnd(window=0.032)).all()
