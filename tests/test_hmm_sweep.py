@@ -163,3 +163,16 @@ def test_what_a_corpus_rules_out_gets_a_reason():
     assert outcomes["plain"].rate.value == 100
     assert "precomputed frames" in outcomes["plain"].gain(outcomes["vad"])
     assert "only 3 components" in outcomes["wide"].rate
+
+
+@pytest.mark.parametrize("weight", [0, 0.3])
+def test_a_redundant_column_favours_no_language(weight):
+    """Its component is rounding noise, whose size differs from one language's filter to the next."""
+    padded = [u._replace(cepstra=np.column_stack([u.cepstra, weight * u.cepstra[:, 0]])) for u in clips()]
+    extra = scores(TFPC(0, 4), padded) - scores(TFPC(0, 3), padded)
+    assert np.ptp(extra) < 0.1
+
+
+def test_frames_too_small_for_single_precision_are_refused():
+    with pytest.raises(InputError, match="Scale them up"):
+        scores(lambda x: 1e-20 * x)

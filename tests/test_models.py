@@ -3,6 +3,8 @@ from itertools import product
 import numpy as np
 import pytest
 from hmmlearn.hmm import GMMHMM, CategoricalHMM, GaussianHMM
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.special import logsumexp
 from scipy.stats import norm
 from sklearn.mixture import GaussianMixture
@@ -43,6 +45,19 @@ def test_a_model_from_hmmlearn_scores_as_it_did(kind, covariance, smoothed):
     peer.means_ += 1  # the copy shares nothing
     np.testing.assert_allclose(model.score_samples(tests), expected, rtol=1e-5)
     assert model._suits_fast_recursion() or not smoothed
+
+
+@given(st.integers(1, 9), st.integers(1, 3), st.sampled_from([0.02, 1.0]), st.integers(0, 999))
+def test_random_hmmlearn_models_score_alike(n_states, n_mixtures, evenness, seed):
+    rng = np.random.default_rng(seed)
+    peer = GMMHMM(n_states, n_mixtures)
+    peer.startprob_ = rng.dirichlet(np.full(n_states, evenness))
+    peer.transmat_ = rng.dirichlet(np.full(n_states, evenness), n_states)
+    peer.weights_ = rng.dirichlet(np.ones(n_mixtures), n_states)
+    peer.means_ = rng.normal(100, 5, (n_states, n_mixtures, 3))
+    peer.covars_ = rng.uniform(0.3, 2, peer.means_.shape)
+    x = rng.normal(100, 5, (30, 3))
+    assert ErgodicHMM.from_hmmlearn(peer).score_samples([x])[0] == pytest.approx(peer.score(x), rel=1e-5)
 
 
 def three_states(start, transitions, means, variance):

@@ -30,7 +30,7 @@ class Frames:
     Attributes
     ----------
     mean, variance : (n_features,) arrays
-        A constant feature is given variance 1.
+        A feature that is constant, or only the rounding noise of a filter, is given variance 1.
     """
 
     def __init__(self, sequences: Sequence[np.ndarray]) -> None:
@@ -43,7 +43,10 @@ class Frames:
         self.n = int(self.lengths.sum())
         offset, square = np.sum([sums for _, sums in moments], axis=0) / self.n
         self.mean, variance = origin + offset, square - offset**2
-        self.variance = np.where(variance > 0, variance, 1.0)
+        rounding_noise = min(1e-12 * variance.max(), 1e-10)
+        self.variance = np.where(variance > max(rounding_noise, 0), variance, 1.0)
+        if self.variance.min() < 1e-30:
+            raise InputError("The frames vary by too little for single precision. Scale them up.")
         self.streamed = self.n * (2 * len(origin) + 1) * 4 > HELD_BYTES
         task = (np.cumsum(self.lengths) - self.lengths) // (BLOCK_FRAMES * (32 if self.streamed else 2))
         ends = [0, *(np.flatnonzero(np.diff(task)) + 1), len(task)]
