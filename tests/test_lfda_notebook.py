@@ -4,9 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.decomposition import PCA
+from sklearn.metrics import balanced_accuracy_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Normalizer, StandardScaler
+from sklearn.svm import LinearSVC
 
+from voxspace.corpus import load_corpus
 from voxspace.corpus.simulated import simulate_ivectors
 from voxspace.metrics import mean_class_error
+from voxspace.protocols.splits import choose_splits
 from voxspace.scoring import lfda_backend
 
 pytestmark = pytest.mark.slow
@@ -118,3 +124,29 @@ def test_lfda_takes_whisper_embeddings(tmp_path, voxspace, results):
     options = ["-pembedding=whisper", "-pcheckpoint=openai/whisper-tiny", "-planguages=en,fr,ja", *SMALL]
     voxspace("run", "lfda", *options, "--out", tmp_path)
     assert results(tmp_path / "lfda")["value"]["table5-shrinkage", "Set2", "LFDA"] < 20
+
+
+def test_the_table_follows_from_the_decisions_that_are_written(demo_reports, results):
+    items = pd.read_csv(demo_reports / "lfda/scores/decisions.csv")
+    expected = 100 * mean_class_error(items["language"], items["LDA Set2 shrinkage 0"])
+    assert results(demo_reports / "lfda")["value"]["table5", "Set2", "LDA"] == pytest.approx(
+        expected, abs=1e-3
+    )
+    assert items["id"].is_unique
+
+
+def test_raw_ivectors_of_adi5_have_the_error_of_scikit_learns_svm(
+    shared, tmp_path, monkeypatch, voxspace, results
+):
+    monkeypatch.setenv("VOXSPACE_DATA", str(shared / "corpora"))
+    voxspace("run", "lfda", "--corpus", "adi5", *SMALL, "--out", tmp_path)
+    corpus = load_corpus("adi5")
+    labels = corpus.table["language"].to_numpy(str)
+    truth, decided = [], []
+    for train, _, test in choose_splits(corpus, 5, 0, dev=True)[0]:
+        peer = make_pipeline(StandardScaler(with_std=False), Normalizer(), LinearSVC(C=1))
+        decided.extend(peer.fit(corpus.vectors[train], labels[train]).predict(corpus.vectors[test]))
+        truth.extend(labels[test])
+    error = results(tmp_path / "lfda")["value"]["table5", "Set2", "RAW"]
+    assert error == pytest.approx(100 * (1 - balanced_accuracy_score(truth, decided)), abs=0.3)
+    assert 28 < error < 38

@@ -13,6 +13,7 @@ from sklearn.neighbors import NeighborhoodComponentsAnalysis
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScaler
 from sklearn.random_projection import GaussianRandomProjection
+from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import check_estimator
 
 from voxspace.corpus import load_corpus
@@ -21,6 +22,7 @@ from voxspace.errors import InputError
 from voxspace.experiments.candidates import Candidate
 from voxspace.experiments.embedding import embed
 from voxspace.experiments.projections import ProjectionSweep
+from voxspace.experiments.simulation import simulated_errors
 from voxspace.metrics import mean_class_error
 from voxspace.protocols.splits import Split, choose_splits
 from voxspace.scoring import CentredUnits, LinearSVMCV, lfda_backend
@@ -251,3 +253,21 @@ def test_held_out_audio_does_not_reach_the_ivector_extractor():
         moved = ~np.isclose(vectors_with(held_out), before, rtol=1e-6, atol=0).all(axis=1)
         assert np.flatnonzero(moved).tolist() == [held_out]
     assert not np.allclose(vectors_with(2)[8:], before[8:])
+
+
+def test_simulated_errors_are_those_on_each_classs_last_hundred_items():
+    x, y, _ = simulate_ivectors(3, 120, 8, seed=5)
+    train = np.tile(np.arange(120) < 20, 3)
+    centring = [StandardScaler(with_std=False), Normalizer()]
+    peer = make_pipeline(*centring, PCA(4), *clone(centring), LinearSVC()).fit(x[train], y[train])
+    errors = simulated_errors([LDA(), PCA(4)], 20, range(3, 6), n_classes=3, n_features=8)
+    assert errors[1, 2] == pytest.approx(100 * (1 - peer.score(x[~train], y[~train])), abs=0.4)
+
+
+def test_built_in_projections_are_kept_in_the_cache_and_a_subclass_is_not(sweep, tmp_path, monkeypatch):
+    monkeypatch.setenv("VOXSPACE_CACHE", str(tmp_path))
+    sweep.decisions(0, Candidate(FitsOnHalf(6)))
+    assert not list(tmp_path.glob("results/*/*"))
+    sweep.run((0, Candidate(projection)) for projection in [None, LDA(), NDA(6), LFDA(6)])
+    simulated_errors([LDA(), LFDA(2)], 10, range(1), n_classes=2, n_features=4)
+    assert len(list(tmp_path.glob("results/*/*"))) == 5
