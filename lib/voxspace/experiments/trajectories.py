@@ -4,9 +4,11 @@ Every function here gives one score a trial, in the order of `Trials`; higher me
 Vectors are cached, but scores by a caller's scorer never are.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import closing
 from functools import partial
-from typing import NamedTuple
+from itertools import product
+from typing import NamedTuple, cast
 
 import numpy as np
 from sklearn.base import clone
@@ -119,14 +121,16 @@ def functional_scores(
     tasks = [(analyses[block.fold], block_items(block, sequences[block.fold])) for block in trials.blocks]
 
     scores: dict[tuple[int | None, str], list[np.ndarray]] = {}
-    for raw, (enrolled, tested) in imap(_functional_vectors, tasks, label="FPCA"):
-        n_features = enrolled.shape[1] // most
-        vectors: dict[int | None, Vectors] = {None: raw}
-        for n in sizes:
-            vectors[n] = enrolled[:, : n * n_features], tested[:, : n * n_features]
-        for size, pair in vectors.items():
-            for name, scorer in scorers.items():
-                scores.setdefault((size, name), []).append(_checked_scores(repr(name), scorer, *pair))
+    blocks = cast(Generator, imap(_functional_vectors, tasks, label="FPCA"))
+    with closing(blocks):  # a scorer that fails stops the work on later blocks
+        for raw, (enrolled, tested) in blocks:
+            n_features = enrolled.shape[1] // most
+            vectors: dict[int | None, Vectors] = {None: raw}
+            for n in sizes:
+                vectors[n] = enrolled[:, : n * n_features], tested[:, : n * n_features]
+            for size, name in product(vectors, scorers):
+                found = _checked_scores(repr(name), scorers[name], *vectors[size])
+                scores.setdefault((size, name), []).append(found)
     return {key: np.concatenate(parts) for key, parts in scores.items()}
 
 

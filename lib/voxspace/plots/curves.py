@@ -62,7 +62,7 @@ def gcv_curve(ax: Axes, smoother: BasisSmoother) -> Axes:
         return ax
     ax.semilogx(smoother.candidates_, smoother.gcv_, ".-")
     ax.axvline(smoother.penalty_, color=COLOURS[1], linestyle="--")
-    ax.xaxis.set_major_locator(LogLocator(numticks=6))
+    ax.xaxis.set_major_locator(LogLocator(numticks=5))
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:.0e}"))
     ax.set(xlabel="λ", ylabel="GCV", title=f"GCV chooses λ = {smoother.penalty_:.1e}")
     return ax
