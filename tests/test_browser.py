@@ -1,6 +1,7 @@
 """JupyterLab and the reports in headless Chromium, on loopback."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -8,8 +9,11 @@ import sys
 import time
 from contextlib import suppress
 
+import nbformat
 import pytest
 from playwright.sync_api import expect, sync_playwright
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -41,15 +45,74 @@ def lab(tmp_path, voxspace):
             with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
                 break
             time.sleep(0.2)
-        yield f"http://127.0.0.1:{port}/lab/tree/explore.ipynb?token=test"
+        yield lambda name: f"http://127.0.0.1:{port}/lab/tree/{name}.ipynb?token=test"
         server.terminate()
 
 
-def test_a_control_changes_the_picture_in_jupyterlab(lab, page):
-    page.goto(lab)
+def choose(page, menu, command):
+    page.get_by_role("menuitem", name=menu, exact=True).click()
+    page.locator(f'.lm-Menu [data-command="{command}"]').click()
+
+
+def open_notebook(page, address):
+    page.goto(address)
     page.get_by_text("| Idle").wait_for(timeout=180_000)
-    page.get_by_role("menuitem", name="Run", exact=True).click()
-    page.locator('.lm-Menu [data-command="runmenu:run-all"]').click()
+
+
+EXPLORER = """from matplotlib.pyplot import subplots
+from ipywidgets import Dropdown
+from voxspace.record import Record
+record = Record("mine", globals())
+draw = lambda n: subplots(figsize=(4, 1))[1].plot([0, n])[0].figure
+record.explorer("line", draw, "A line.", n=Dropdown(options=[1, 2]))"""
+ENDLESS = """import time; from voxspace.parallel import pmap
+def work(_):
+    while True: time.sleep(0.1); stopped and print("str" + "ay")
+stopped = False; pmap(work, range(9), label="Endless")"""
+LATER = 'stopped = True; time.sleep(3); print("all" + " quiet")'
+
+
+def test_waiting_stopping_and_reopening_in_jupyterlab(lab, page, tmp_path):
+    path = tmp_path / "notebooks/mine.ipynb"
+    book = nbformat.v4.new_notebook(cells=[*map(nbformat.v4.new_code_cell, [EXPLORER, ENDLESS, LATER])])
+    book.metadata.kernelspec = {"name": "python3", "language": "python", "display_name": "Python 3"}
+    nbformat.write(book, path)
+    expect.set_options(timeout=60_000)
+    open_notebook(page, lab("mine"))
+    choose(page, "Run", "runmenu:run-all")
+    expect(page.get_by_text("Endless: 0 of 9")).to_be_visible()
+    page.screenshot(path=tmp_path / "waiting.png")
+    choose(page, "Kernel", "kernelmenu:interrupt")
+    page.get_by_text("| Idle").wait_for(timeout=10_000)
+    choose(page, "Run", "runmenu:run")  # Run All has left the last cell selected
+    expect(page.get_by_text("Working, ")).to_be_attached()
+    expect(page.get_by_text("all quiet")).to_be_attached()
+    expect(page.get_by_text("Working, ")).to_have_count(0)
+    choose(page, "File", "docmanager:save")
+    expect(page.locator(".jp-mod-dirty")).to_have_count(0)
+    assert "all quiet" in path.read_text()
+    assert not re.search("stray|Working", path.read_text())
+    assert path.read_text().count('"output_type": "error"') == 1
+
+    open_notebook(page, lab("mine"))
+    picture = page.locator("img.widget-image")
+    before = picture.get_attribute("src")
+    page.locator(".widget-dropdown select").select_option(label="2")
+    expect(picture).not_to_have_attribute("src", before)
+    expect(page.locator(".voxspace-still")).to_be_hidden()
+
+    shutil.copy(path, path.with_stem("later"))  # opens with a kernel of its own
+    open_notebook(page, lab("later"))
+    message = page.get_by_text("Error displaying widget")
+    expect(message).to_be_attached()
+    expect(message).to_be_hidden()
+    expect(page.locator(".voxspace-still img:visible")).to_have_count(1)
+    page.screenshot(path=tmp_path / "reopened.png")
+
+
+def test_a_control_changes_the_picture_in_jupyterlab(lab, page):
+    open_notebook(page, lab("explore"))
+    choose(page, "Run", "runmenu:run-all")
     page.get_by_text("The files are in").wait_for(state="attached", timeout=400_000)
     page.locator(".jp-WindowedPanel-outer").evaluate("panel => panel.scrollTo(0, 600)")
     picture = page.locator("img.widget-image").first

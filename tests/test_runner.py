@@ -14,8 +14,8 @@ from voxspace.batch.plan import parse_assignments, plan
 
 def notebook(folder, name, *cells):
     start = [
-        "from voxspace.record import Record",
-        "seed: int = 0  # a number\nword: str = 'a'  # some text",
+        "from voxspace.record import Record, import_own",
+        "seed: int = 0  # a number\nword: str = 'a'  # some text\nown: list[str] = []",
         "record = Record('any', globals())\nrecord.table('t', {(word, 'seed'): seed}, title='T')",
     ]
     book = nbformat.v4.new_notebook(
@@ -57,6 +57,8 @@ def test_parameters_parse_as_meant(name, text, value):
     [
         (["lfda", "-p", "n_neighbours=7"], "Did you mean n_neighbors?"),
         (["fpca", "-p", "nharm=0"], "nharm must be"),
+        (["fpca", "-p", "own=nosuch:thing"], "no module 'nosuch'"),
+        (["lfda", "fpca", "-p", "own=math:sqrt"], "Name the notebook"),
         (["fpac"], "fpca?"),
         (["tfpc", "--corpus", "japanese-vowels"], "needs audio"),
         (["tfpc", "--corpus", "prompts"], "speakers or more"),
@@ -68,6 +70,7 @@ def test_mistakes_get_a_message_and_exit_2(tmp_path, voxspace, arguments, messag
     assert not list(tmp_path.rglob("*.html"))
 
 
+@pytest.mark.slow
 def test_a_failure_keeps_the_last_report_and_no_run_touches_other_files(tmp_path, voxspace):
     out, path = tmp_path / "out", notebook(tmp_path, "mine", "1 / (seed - 1)")
     (out / "mine").mkdir(parents=True)
@@ -83,6 +86,7 @@ def test_a_failure_keeps_the_last_report_and_no_run_touches_other_files(tmp_path
     assert (tmp_path / "index.html").read_text() == "my page"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_keeps_the_last_report(tmp_path, voxspace, stop):
     out, path = tmp_path / "out", notebook(tmp_path, "slow", "import time\ntime.sleep(seed)")
@@ -96,12 +100,14 @@ def test_an_interrupted_run_keeps_the_last_report(tmp_path, voxspace, stop):
     assert contents(out) == before
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_both_reach_the_index(tmp_path, voxspace):
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda name: voxspace("run", notebook(tmp_path, name), cwd=tmp_path), ["one", "two"]))
     assert (tmp_path / "reports/index.html").read_text().count("/report.html") == 2
 
 
+@pytest.mark.slow
 def test_a_sweep_gives_one_page_and_one_table(tmp_path, voxspace):
     (tmp_path / "sweep.yaml").write_text("seed: [1, 2]\nword: [no, 50%_a]\n")
     voxspace("run", notebook(tmp_path, "mine"), "-f", "sweep.yaml", cwd=tmp_path)
@@ -116,3 +122,17 @@ def test_init_never_overwrites_a_changed_notebook(tmp_path, voxspace):
     (tmp_path / "lfda.ipynb").write_text("mine")
     voxspace("init", tmp_path, status=2)
     assert (tmp_path / "lfda.ipynb").read_text() == "mine"
+
+
+@pytest.mark.slow
+def test_own_code_is_found_beside_the_notebook_and_the_sweep_file(tmp_path, voxspace):
+    for number, name in enumerate(["books", "sweeps"]):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / f"in_{name}.py").write_text(f"def {name}(): return {number}")
+    (tmp_path / "sweeps/sweep.yaml").write_text("own: ['in_books:books', 'in_sweeps.py:sweeps']")
+    cell = "record.table('t', {(name, 'x'): f() for name, f in import_own(own).items()}, title='T')"
+    path = notebook(tmp_path / "books", "mine", cell, "import time\ntime.sleep(2)")
+    voxspace("run", path, "sweeps/sweep.yaml", cwd=tmp_path)
+    table = pd.read_csv(tmp_path / "reports/mine/results.csv")
+    assert table[["row", "value"]].to_numpy().tolist() == [["books", 0], ["sweeps", 1]]
+    assert "Working" not in (tmp_path / "reports/mine/report.html").read_text()

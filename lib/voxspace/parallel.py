@@ -20,6 +20,9 @@ U = TypeVar("U")
 SCHEDULER_VARIABLE = "VOXSPACE_SCHEDULER"
 _thread = threading.local()
 
+# Python may drop an unfinished generator much later, and the warning would land in another cell.
+warnings.filterwarnings("ignore", ".*adjusting the input task iterator", module="joblib")
+
 
 def imap(
     func: Callable[[T], U], items: Iterable[T], *, label: str | None = None, local: bool = False
@@ -91,8 +94,6 @@ def _on_threads(func: Callable[[T], U], items: list[T], brief: bool) -> Iterator
         if brief:  # joblib polls every 10 ms, which is longer than a whole step of EM
             yield from _pool(os.getpid()).map(task, items)
         else:
-            # Python may drop an unfinished generator much later, and the warning would land in another cell.
-            warnings.filterwarnings("ignore", ".*adjusting the input task iterator", module="joblib")
             run = Parallel(n_jobs=-1, backend="threading", return_as="generator")
             yield from run(delayed(task)(item) for item in items)
 
