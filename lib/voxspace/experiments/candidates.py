@@ -1,7 +1,7 @@
 """What a projection sweep compares: any transformer, with the training items that it may use."""
 
 import inspect
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Real
 from typing import Any, Self
@@ -32,7 +32,7 @@ class Candidate:
 
     def __init__(self, projection: Any, min_duration: float = 0, name: str = "") -> None:
         self.name = name or getattr(projection, "__name__", type(projection).__name__)
-        self.projection = None if projection is None else _unfitted(projection, self.name)
+        self.projection: Any = None if projection is None else _unfitted(projection, self.name)
         self.min_duration = min_duration
 
     @property
@@ -53,7 +53,7 @@ class Candidate:
             return self
         return Candidate(clone(self.projection).set_params(**relevant), self.min_duration, self.name)
 
-    def _key(self) -> Hashable:
+    def _key(self) -> object:
         if not self.built_in:
             return id(self)
         return type(self.projection), tuple(self.settings.items()), self.min_duration

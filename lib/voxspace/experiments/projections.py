@@ -1,7 +1,7 @@
 """Sweeps of the LFDA back end over projections, training sets and splits."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -88,7 +88,7 @@ class ProjectionSweep:
 
     def run(self, cells: Iterable[Cell]) -> None:
         """Compute, in parallel, the cells that are not yet known."""
-        batches: dict[Hashable, list[Cell]] = defaultdict(list)
+        batches: dict[object, list[Cell]] = defaultdict(list)
         for fold, candidate in dict.fromkeys(cells):
             if (fold, candidate) in self._known:
                 continue
