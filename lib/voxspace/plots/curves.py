@@ -90,4 +90,5 @@ def rebuilt(ax: Axes, x: np.ndarray, fpca: FunctionalPCA, sizes: Iterable[int]) 
 
 def _values(functions: Any) -> np.ndarray:
     """A scalar ``FDataBasis`` across its domain, with a row for each sample."""
-    return functions(np.linspace(*functions.domain_range[0], len(_TIME)))[..., 0]
+    start, end = functions.domain_range[0]
+    return functions(np.linspace(start, end, len(_TIME)))[..., 0]
