@@ -174,6 +174,7 @@ UNUSUAL = FrontEnd(8000, 5, preemphasis=0.8, silence_db=-90, hum_hz=200, min_con
 SMALL_HMM = ErgodicHMM(2, 1, max_iter=2, tol=0.1, random_state=3, variance_floor=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "design",
     [

@@ -10,7 +10,7 @@ from scipy.linalg import solve
 from sklearn.base import BaseEstimator, clone
 
 from voxspace.features import Utterance
-from voxspace.lazy import chunks, take
+from voxspace.lazy import take
 from voxspace.models.tfpc_hmm import HMMSystem, LanguageHMM
 from voxspace.parallel import pmap
 from voxspace.scoring.backend import lfda_backend
@@ -46,8 +46,8 @@ class DualRidge(BaseEstimator):
         return self
 
     def scores(self, x: np.ndarray) -> np.ndarray:
-        # A few rows at a time, since centring makes a float32 copy of them.
-        return np.concatenate([(part - self.mean_) @ self.coef_.T for part in chunks(x, 256)])
+        parts = np.array_split(x, 1 + len(x) // 256)  # centring makes a float32 copy, so a few rows at a time
+        return np.concatenate([(part - self.mean_) @ self.coef_.T for part in parts])
 
 
 class ProjectedSVM(BaseEstimator):
