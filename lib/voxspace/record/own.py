@@ -133,7 +133,7 @@ def _find_module(name: str, folders: list[Path]) -> tuple[Path | None, str]:
 
 def _installed(path: Path) -> bool:
     roots = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    return any(path.is_relative_to(root) for root in [*roots, Path(__file__).parents[1]])
+    return any(path.is_relative_to(root) for root in [*roots, str(Path(__file__).parents[1])])
 
 
 def _imported_from(folder: Path) -> dict[str, ModuleType]:
