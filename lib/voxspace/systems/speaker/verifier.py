@@ -113,7 +113,7 @@ class SpeakerVerifier(BaseEstimator):
                 "With under ten speakers, the true false-accept rate may be far from the stated one."
             )
         self.identity_ = digest(
-            corpus.digest, [(band.front, band.trim) for band in self.bands_], self.false_accept
+            corpus.digest, repr([(band.front, band.trim) for band in self.bands_]), self.false_accept
         )
         return self
 
