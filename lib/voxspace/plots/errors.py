@@ -50,7 +50,7 @@ def ranking(ax: Axes, results: Mapping[str, Estimate | str], label: str) -> Axes
 
 def confusions(ax: Axes, labels: np.ndarray, predicted: np.ndarray, title: str = "") -> Axes:
     """The percentage of each language's items that got each label."""
-    names = np.unique(labels)
+    names = np.union1d(labels, predicted)
     shares = 100 * confusion_matrix(labels, predicted, labels=names, normalize="true")
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=100)
     for (row, column), share in np.ndenumerate(shares if len(names) <= 14 else np.empty((0, 0))):
