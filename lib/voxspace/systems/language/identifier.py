@@ -5,20 +5,16 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
-from voxspace.errors import InputError
 from voxspace.lazy import chunks, take
 from voxspace.metrics import mean_class_error
 from voxspace.parallel import pmap
-from voxspace.progress import track
 from voxspace.protocols.extraction import extract, spoken
 from voxspace.protocols.splits import require_languages
-from voxspace.scoring.folds import grouped_folds
-from voxspace.storage.cache import cached
+from voxspace.systems.language.calibration import encoded, held_out, temperature
 from voxspace.systems.language.designs import Design, checked, design
 from voxspace.systems.language.saved import read_model, write_model
 from voxspace.systems.recordings import Audio, listed, samples_of
@@ -70,16 +66,16 @@ class LanguageIdentifier(BaseEstimator):
         classes, labels = np.unique(corpus.table["language"].to_numpy(str), return_inverse=True)
         speakers = corpus.table["speaker"].to_numpy(str)
 
-        encoder, items = (None, features) if parts.encoder is None else _encoded(parts.encoder, features)
+        encoder, items = (None, features) if parts.encoder is None else encoded(parts.encoder, features)
         classifier = clone(parts.classifier).fit(items, labels, speakers)
-        held_scores, held_labels = _held_out(parts, features, items, labels, speakers)
+        held_scores, held_labels = held_out(parts, features, items, labels, speakers)
 
         # Nothing is set until all has succeeded, so that a failure cannot leave a mixture of two models.
         self.classes_ = classes
         self.front_ = parts.front
         self.encoder_ = encoder
         self.classifier_ = classifier
-        self.scale_ = _temperature(held_scores, held_labels)
+        self.scale_ = temperature(held_scores, held_labels)
         self.held_out_error_ = mean_class_error(held_labels, held_scores.argmax(axis=1))
         self.notes_ = list(corpus.notes)
         return self
@@ -120,56 +116,3 @@ class LanguageIdentifier(BaseEstimator):
         if len(rows):
             result[rows] = np.exp(self.log_posteriors(take(features, rows)))
         return result
-
-
-@cached
-def _encoded(encoder: Any, features: Sequence[Any]) -> tuple[Any, Any]:
-    fitted = clone(encoder).fit(features)
-    return fitted, fitted.transform(features)
-
-
-def _held_out(
-    parts: Design, features: Sequence[Any], items: Any, labels: np.ndarray, speakers: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Scores of items by classifiers that have not heard their speakers, and those items' labels."""
-    folds = _folds_to_hold_out(labels, speakers)
-    refit = getattr(parts.encoder, "needs_refitting", False)
-    if refit:
-        folds = folds[:2]  # an encoder takes far longer to train than a classifier
-    scores = []
-    for held in track(folds, "Calibration", len(folds)):
-        train_rows = np.flatnonzero(~held)
-        held_rows = np.flatnonzero(held)
-        if refit:
-            encoder, train_items = _encoded(parts.encoder, take(features, train_rows))
-            held_items = encoder.transform(take(features, held_rows))
-        else:
-            train_items = take(items, train_rows)
-            held_items = take(items, held_rows)
-        classifier = clone(parts.classifier).fit(train_items, labels[train_rows], speakers[train_rows])
-        scores.append(classifier.scores(held_items))
-    return np.concatenate(scores), np.concatenate([labels[held] for held in folds])
-
-
-def _folds_to_hold_out(labels: np.ndarray, speakers: np.ndarray) -> list[np.ndarray]:
-    """A mask for each of five folds of speakers, but for those that hold the whole of a language."""
-    fold_of_item = grouped_folds(labels, speakers, 5)
-    folds = [fold_of_item == fold for fold in range(fold_of_item.max() + 1)]
-    usable = [held for held in folds if set(labels[~held]) == set(labels)]
-    if not usable:
-        raise InputError("No speaker can be held out without losing a language. Add speakers.")
-    return usable
-
-
-def _temperature(scores: np.ndarray, labels: np.ndarray) -> float:
-    """The scale with the least cross-entropy. Platt's soft targets keep it finite where nothing is wrong."""
-    n_items, n_languages = scores.shape
-    truth = np.eye(n_languages)[labels]
-    soft_targets = (n_items * truth + 1) / (n_items + n_languages)
-    weighted_targets = soft_targets / np.bincount(labels)[labels, None]  # each language counts equally
-    unit = 1 / max(float(scores.std(axis=1).mean()), 1e-9)
-
-    def loss(scale: float) -> float:
-        return -np.sum(weighted_targets * log_softmax(scale * unit * scores, axis=1))
-
-    return float(unit * minimize_scalar(loss, bounds=(1e-3, 30)).x)
