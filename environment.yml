@@ -22,6 +22,7 @@ dependencies:
   - nbconvert
   - numba
   - numpy>=2
+  - onnxruntime>=1.18
   - pandas
   - papermill
   - platformdirs
@@ -37,4 +38,5 @@ dependencies:
   - pip
   - pip:
       - scikit-fda>=0.10.1  # conda-forge's build does not resolve beside numpy 2
+      - faster-whisper>=1.2.1,<1.3
       - --editable .
