@@ -28,7 +28,7 @@ def rng():
 
 
 def level(samples, low, high):
-    hertz, power = signal.welch(samples, RATE, nperseg=1024)
+    hertz, power = signal.welch(samples, RATE, nperseg=1024, detrend=False)
     return 10 * np.log10(power[(hertz >= low) & (hertz < high)].mean())
 
 

@@ -20,7 +20,7 @@ Sound = Callable[[float, int, Generator], np.ndarray]
 COLOURS = {"white": 0.0, "pink": 0.5, "brown": 1.0}  # amplitude falls as frequency to this power
 CODECS = {
     "opus": ("ogg", "libopus", 16000),
-    "mp3": ("mp3", "libmp3lame", 16000),
+    "mp3": ("mp4", "libmp3lame", 16000),
     "mu-law": ("wav", "pcm_mulaw", 8000),
 }
 
@@ -98,8 +98,7 @@ def codec(
     frame.pts = 0
     file = io.BytesIO()
     with av.open(file, "w", format=container) as output:
-        stream: Any = output.add_stream(encoder, rate=coded_rate, layout="mono")
-        stream.bit_rate = bit_rate
+        stream: Any = output.add_stream(encoder, rate=coded_rate, layout="mono", bit_rate=bit_rate)
         output.mux(stream.encode(frame) + stream.encode(None))
     file.seek(0)
     resampler = av.AudioResampler("flt", "mono", rate)
