@@ -17,10 +17,14 @@ RATE = 16000
 _HOP = 512
 STEP = _HOP / RATE  # the seconds that each probability stands for
 _CONTEXT = 64  # the samples before a step that the network also takes
-_STEPS_AT_ONCE = 256
+
+# After some seconds of another sound, the network's memory can deafen it to speech. So it starts afresh on each
+# block of steps, after hearing a few of those before.
+_BLOCK = 64
+_RUN_IN = 16
 
 # The network misses quiet speech. So each step is scaled until the loudest step within reach has this RMS.
-_LEVEL = 0.1
+_LEVEL = 0.05
 _REACH = 16
 _FAINTEST = 1e-4  # what is fainter than this RMS, -80 dB, is not raised all the way
 
@@ -38,12 +42,13 @@ def speech_probabilities(samples: np.ndarray, rate: int) -> np.ndarray:
     steps = _steps(samples, rate)
     gains = _gains(steps)
     probabilities = np.empty(len(steps), np.float32)
-    hidden = np.zeros((1, 1, 128), np.float32)
-    cell = np.zeros_like(hidden)
-    for first in range(0, len(steps), _STEPS_AT_ONCE):
-        rows = slice(first, first + _STEPS_AT_ONCE)
+    blank = np.zeros((1, 1, 128), np.float32)
+    for first in range(0, len(steps), _BLOCK):
+        run_in = min(first, _RUN_IN)
+        rows = slice(first - run_in, first + _BLOCK)
         levelled = (steps[rows] - steps[rows].mean(axis=1, keepdims=True)) * gains[rows, None]
-        probabilities[rows], hidden, cell = _network().run(None, {"input": levelled, "h": hidden, "c": cell})
+        heard, _, _ = _network().run(None, {"input": levelled, "h": blank, "c": blank})
+        probabilities[first : first + _BLOCK] = heard[run_in:]
     return probabilities
 
 
@@ -62,8 +67,8 @@ def _steps(samples: np.ndarray, rate: int) -> np.ndarray:
 
 def _gains(steps: np.ndarray) -> np.ndarray:
     levels = np.empty(len(steps), np.float32)
-    for first in range(0, len(steps), _STEPS_AT_ONCE):
-        rows = slice(first, first + _STEPS_AT_ONCE)
+    for first in range(0, len(steps), _BLOCK):
+        rows = slice(first, first + _BLOCK)
         levels[rows] = steps[rows].std(axis=1)
     loudest_near = maximum_filter1d(levels, 2 * _REACH + 1)
     return _LEVEL / np.maximum(loudest_near, _FAINTEST)
