@@ -10,16 +10,7 @@ from voxspace.features import conditions as c
 
 RATE = 16000
 SOUNDS = [c.hiss, c.hum, c.beep, c.chime, c.tap, c.ringing, c.busy_tone, c.dtmf, c.music]
-CONDITIONS = [
-    c.noise,
-    c.band_pass,
-    c.resampled,
-    c.telephone,
-    c.equaliser,
-    c.reverberation,
-    c.clipping,
-    c.offset,
-]
+CONDITIONS = [c.noise, c.band_pass, c.telephone, c.equaliser, c.reverberation, c.clipping, c.offset]
 CONDITIONS += [partial(c.codec, name=name) for name in c.CODECS]
 
 

@@ -1,6 +1,7 @@
 """An output folder that may hold other people's files: only files written here are replaced or removed."""
 
 import json
+import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -34,6 +35,17 @@ class Output:
                 f"{self.root / taken[0]} was not written by voxspace, and is left as it is. "
                 "Move it, or choose another folder."
             )
+
+    def prepare(self, names: list[str]) -> None:
+        """Make the folder, and refuse before any work is done if these files could not be published in it."""
+        self.check(names)
+        for folder in sorted({(self.root / name).parent for name in names}):
+            try:
+                if folder == self.root or folder.exists():
+                    folder.mkdir(parents=True, exist_ok=True)
+                    tempfile.TemporaryFile(dir=folder).close()
+            except OSError as error:
+                raise InputError(f"Cannot write in {folder}: {error.strerror}.") from error
 
     @contextmanager
     def locked(self) -> Iterator[None]:

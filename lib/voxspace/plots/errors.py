@@ -75,13 +75,39 @@ def det_curves(
         rates = np.array(det_curve(targets, others)[:2])
         ax.plot(*norm.ppf(rates[:, :: 1 + rates.shape[1] // 5000].clip(1e-6, 1 - 1e-6)), style, label=label)
         if threshold is not None:
-            point = np.clip([np.mean(others >= threshold), np.mean(targets < threshold)], 0.001, 0.7)
-            ax.plot(*norm.ppf(point), "o", color=COLOURS[6], markersize=7, clip_on=False)
+            operating_point(ax, np.mean(others >= threshold), np.mean(targets < threshold))
     places, texts = norm.ppf(_TICKS / 100), [f"{tick:g}" for tick in _TICKS]
     ax.set(xticks=places, xticklabels=texts, yticks=places, yticklabels=texts, aspect="equal")
     ax.set(xlim=places[[0, -1]], ylim=places[[0, -1]], xlabel="False accepts (%)", ylabel="Misses (%)")
     ax.grid()
     ax.legend(loc="lower left")
+    return ax
+
+
+def operating_point(ax: Axes, false_accepts: float, misses: float) -> Axes:
+    """A dot on the axes of `det_curves`, kept within them."""
+    point = np.clip([false_accepts, misses], 0.001, 0.7)
+    ax.plot(*norm.ppf(point), "o", color=COLOURS[6], markersize=7, clip_on=False)
+    return ax
+
+
+def reliability(ax: Axes, probabilities: np.ndarray, right: np.ndarray, weights: np.ndarray) -> Axes:
+    """How often answers are right against their probability, in ten bins, each with its number of items."""
+    bins = np.minimum((10 * probabilities).astype(int), 9)
+    ax.plot([0, 100], [0, 100], "--", color=COLOURS[7], linewidth=1)
+    for number in np.unique(bins):
+        inside = bins == number
+        stated = 100 * np.average(probabilities[inside], weights=weights[inside])
+        actual = 100 * np.average(right[inside], weights=weights[inside])
+        ax.plot(
+            stated, actual, "o", color=COLOURS[0], markersize=4 + 10 * inside.mean() ** 0.5, clip_on=False
+        )
+        ax.annotate(
+            f"{inside.sum():,}", (stated, actual), (0, 9), textcoords="offset points", ha="center", size=8
+        )
+    ax.set(xlim=(0, 100), ylim=(0, 100), aspect="equal")
+    ax.set(xlabel="Probability of the answer (%)", ylabel="Answers that are right (%)")
+    ax.grid()
     return ax
 
 

@@ -91,7 +91,7 @@ class Record:
         self._heading.corpus = {name: getattr(corpus, name) for name in fields}
         self._heading.label = f"{corpus.name}, {subset}" if subset else corpus.name
         summary = corpus.summary().to_html(border=0, float_format="{:.1f}".format, na_rep="")
-        _show(part("corpus", self._heading.corpus, summary), corpus.name)
+        self._show(part("corpus", self._heading.corpus, summary), corpus.name)
 
     def unused(self, name: str, reason: str) -> None:
         """Say that a parameter has no effect on this corpus, and why: prominently if it is not at its default."""
@@ -99,7 +99,7 @@ class Record:
         original = parameters.original(self._heading.notebook, self._history)
         is_set = name in values and name in original and not original[name].is_default(values[name])
         self._journal.add("unused", name, {"reason": reason, "set": is_set})
-        _show(part("unused", self.run, name), f"{name} has no effect on this corpus. {reason}")
+        self._show(part("unused", self.run, name), f"{name} has no effect on this corpus. {reason}")
 
     def table(
         self,
@@ -121,7 +121,7 @@ class Record:
             cell.published = self._published.get((name, str(row), str(column)), "")
             table.rows.setdefault(str(row), {})[str(column)] = cell
         self._journal.add("table", name, table)
-        _show(part("table", table), title)
+        self._show(part("table", table), title)
 
     def figure(self, name: str, figure: Figure, caption: str) -> None:
         """Show a figure, keep it as PNG and PDF, and close it."""
@@ -153,30 +153,39 @@ class Record:
         outcome = "untested" if isinstance(difference, str) or cell.reason else verdict(difference)
         judged = Verdict(claim, outcome, detail, cell)
         self._journal.add("verdict", claim, judged)
-        _show(part("verdicts", [judged]), f"{claim}: {outcome}")
+        self._show(part("verdicts", [judged]), f"{claim}: {outcome}")
 
     def say(self, text: str) -> None:
         """Show a computed sentence."""
         self._journal.add("sentence", text, None)
-        _show(part("sentence", text), text)
+        self._show(part("sentence", text), text)
 
     def finish(self) -> None:
         """Write the files, then show all verdicts and the provenance."""
         self._journal.check_all()
         self._lineage.finished = True
+        folder = Path(os.environ.get(FOLDER_VARIABLE) or _new_folder(self._heading.notebook))
+        run = self._save(folder)
+        page = part("verdicts", list(run.verdicts.values())) + part("provenance", run)
+        if FOLDER_VARIABLE not in os.environ:
+            page += part("sentence", f"The files are in {os.path.relpath(folder)}.")
+        self._show(page, "Verdicts and provenance", closing=True)
+
+    def _save(self, folder: Path) -> Run:
         self._heading.provenance = provenance.of_run(self._heading.parameters, self._started)
         run = self.run
-        folder = Path(os.environ.get(FOLDER_VARIABLE) or _new_folder(run.notebook))
         write_results(folder, [run])
         for name, picture in self._kept("figure").items():
             picture.save(folder / "figures", name)
         for name, frame in self._kept("scores").items():
             rows = frame.itertuples(index=False, name=None)
             write_csv(folder / "scores" / f"{name}.csv", frame.columns, rows)
-        page = part("verdicts", list(run.verdicts.values())) + part("provenance", run)
-        if FOLDER_VARIABLE not in os.environ:
-            page += part("sentence", f"The files are in {os.path.relpath(folder)}.")
-        _show(page, "Verdicts and provenance", closing=True)
+        return run
+
+    def _show(self, html: str, text: str, **metadata: bool) -> None:
+        from IPython.display import display
+
+        display({"text/html": html, "text/plain": text}, metadata=metadata, raw=True)
 
     def _kept(self, kind: str) -> dict[str, Any]:
         return {entry.key: entry.value for entry in self._journal.entries() if entry.kind == kind}
@@ -187,12 +196,6 @@ class Record:
         picture = Picture.of(figure, caption, synthetic=self._heading.corpus.get("origin") == "synthetic")
         self._journal.add("figure", file_name(name), picture)
         return picture
-
-
-def _show(html: str, text: str, **metadata: bool) -> None:
-    from IPython.display import display
-
-    display({"text/html": html, "text/plain": text}, metadata=metadata, raw=True)
 
 
 def _new_folder(notebook: str) -> str:
