@@ -119,8 +119,25 @@ def test_the_public_pipeline_equals_one_made_by_hand(sweep):
     assert model.predict(x[dev]).tolist() == by_hand(sweep, LFDA(5))[0]
 
 
-def test_centred_units_is_a_scikit_learn_transformer():
-    check_estimator(CentredUnits(), on_skip=None)
+@pytest.mark.parametrize("together", [False, True])
+def test_centred_units_is_a_scikit_learn_transformer(together):
+    check_estimator(CentredUnits(together), on_skip=None)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("line", [[1], [1, 0], [3, -4, 12]])
+def test_vectors_on_one_line_keep_their_places(line, dtype):
+    places = np.random.default_rng(0).normal(5, 3, size=200)
+    scaled = CentredUnits().fit_transform(np.outer(places, line).astype(dtype))
+    standard = (places - places.mean()) / places.std()
+    np.testing.assert_allclose(scaled, np.outer(standard, line) / np.linalg.norm(line), atol=1e-5)
+
+
+def test_one_direction_can_put_its_boundary_away_from_the_mean():
+    labels = np.repeat([0, 1], [360, 40])
+    x = np.random.default_rng(0).normal(size=(400, 30))
+    x[:, 0] += 8 * labels
+    assert lfda_backend(LDA()).fit(x[::2], labels[::2]).score(x[1::2], labels[1::2]) > 0.97
 
 
 @given(st.sampled_from([LDA, NDA, LFDA]), st.integers(1, 3), st.booleans())

@@ -15,6 +15,10 @@ from voxspace.scoring.folds import grouped_folds
 from voxspace.storage.cache import cached
 from voxspace.systems.language.designs import Design
 
+# An encoder takes far longer to train than a classifier, so it is refitted for only as many folds as give
+# this many held-out items, and for at least two. They measure an error of 30% to within about 3 points.
+_ENOUGH_ITEMS = 300
+
 
 @cached
 def encoded(encoder: Any, features: Sequence[Any]) -> tuple[Any, Any]:
@@ -30,7 +34,9 @@ def held_out(
     folds = _folds_to_hold_out(labels, speakers)
     refit = getattr(parts.encoder, "needs_refitting", False)
     if refit:
-        folds = folds[:2]  # an encoder takes far longer to train than a classifier
+        items_so_far = np.cumsum([held.sum() for held in folds])
+        n_needed = 1 + int(np.searchsorted(items_so_far, _ENOUGH_ITEMS))
+        folds = folds[: max(2, n_needed)]
     scores = []
     for held in track(folds, "Calibration", len(folds)):
         train_rows = np.flatnonzero(~held)
@@ -59,8 +65,9 @@ def _folds_to_hold_out(labels: np.ndarray, speakers: np.ndarray) -> list[np.ndar
 def temperature(scores: np.ndarray, labels: np.ndarray) -> float:
     """The scale with the least cross-entropy. Platt's soft targets keep it finite where nothing is wrong."""
     n_items, n_languages = scores.shape
-    truth = np.eye(n_languages)[labels]
-    soft_targets = (n_items * truth + 1) / (n_items + n_languages)
+    doubt = 1 / (n_items + 2)  # for all the wrong languages together, however many they are
+    is_true_language = labels[:, None] == np.arange(n_languages)
+    soft_targets = np.where(is_true_language, 1 - doubt, doubt / (n_languages - 1))
     weighted_targets = soft_targets / np.bincount(labels)[labels, None]  # each language counts equally
     unit = 1 / max(float(scores.std(axis=1).mean()), 1e-9)
 

@@ -53,6 +53,10 @@ class DualRidge(BaseEstimator):
 class ProjectedSVM(BaseEstimator):
     """The LFDA paper's back end, `lfda_backend`, with scores that can be calibrated.
 
+    The projected vectors keep their distances from the boundaries. The SVM's own offsets favour the languages
+    with most items, so the scores are centred on the mean of the languages' means instead. They are scaled to
+    a deviation of 1 in training, whichever cost was chosen, so that a calibration on other folds carries over.
+
     Parameters
     ----------
     projection : scikit-learn transformer
@@ -73,16 +77,16 @@ class ProjectedSVM(BaseEstimator):
         projection = clone(self.projection, safe=False)
         if isinstance(projection, NDA | LFDA) and projection.n_components is None:
             projection.n_components = min(x.shape[1], max(_DIRECTIONS, int(labels.max())))
-        backend = lfda_backend(projection).fit(x, labels, svm__groups=groups)
+        backend = lfda_backend(projection, keep_distances=True).fit(x, labels, svm__groups=groups)
         self.steps_ = backend[:-1]
-        svm = backend["svm"]
-        # Whichever cost was chosen, scores get one scale, so that a calibration on other folds carries over.
-        size = np.std(svm.coef_) if svm.coef_.size > 1 else abs(svm.coef_.item())
-        self.coef_ = svm.coef_ / max(size, 1e-12)
-        self.intercept_ = svm.intercept_ / max(size, 1e-12)
-        if len(self.coef_) == 1:  # two languages share one machine, which scores the second
-            self.coef_ = np.concatenate([-self.coef_, self.coef_])
-            self.intercept_ = np.concatenate([-self.intercept_, self.intercept_])
+        weights = backend["svm"].coef_
+        if len(weights) == 1:  # two languages share one machine, which scores the second
+            weights = np.concatenate([-weights, weights])
+        scores = self.steps_.transform(x) @ weights.T
+        centre = np.mean([scores[labels == label].mean(axis=0) for label in np.unique(labels)], axis=0)
+        spread = max(float(np.std(scores - centre)), 1e-12)
+        self.coef_ = weights / spread
+        self.intercept_ = -centre / spread
         return self
 
     def scores(self, x: np.ndarray) -> np.ndarray:

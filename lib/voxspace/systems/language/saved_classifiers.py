@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import (
     NonNegativeFloat,
+    PositiveFloat,
     PositiveInt,
 )
 
@@ -61,14 +62,20 @@ _PROJECTIONS = {"lda": LDA, "lfda": LFDA, "nda": NDA}
 
 
 class SavedSVM(Schema):
-    """`ProjectedSVM`, with its arrays in the order in which they are applied."""
+    """`ProjectedSVM`, with its arrays in the order in which they are applied.
+
+    Centred vectors are divided by `length` before the projection and by `projected_length` after it. Where
+    that is None, each is divided by its own length.
+    """
 
     kind: Literal["svm"]
     projection: Annotated[SavedLDA | SavedLFDA | SavedNDA, BY_KIND]
     mean: Annotated[np.ndarray, Floats("dimensions")]
+    length: PositiveFloat | None
     unit_mean: Annotated[np.ndarray, Floats("dimensions")]
     directions: Annotated[np.ndarray, Floats("directions", "dimensions")]
     projected_mean: Annotated[np.ndarray, Floats("directions")]
+    projected_length: PositiveFloat | None
     weights: Annotated[np.ndarray, Floats("languages", "directions")]
     offsets: Annotated[np.ndarray, Floats("languages")]
 
@@ -80,9 +87,11 @@ class SavedSVM(Schema):
             kind="svm",
             projection=settings,
             mean=svm.steps_["before"].mean_,
+            length=svm.steps_["before"].length_,
             unit_mean=svm.steps_["projection"].mean_,
             directions=svm.steps_["projection"].components_,
             projected_mean=svm.steps_["after"].mean_,
+            projected_length=svm.steps_["after"].length_,
             weights=svm.coef_,
             offsets=svm.intercept_,
         )
@@ -91,11 +100,13 @@ class SavedSVM(Schema):
         method = _PROJECTIONS[self.projection.kind]
         settings = self.projection.model_dump(exclude={"kind"})
         svm = ProjectedSVM(method(**settings))
-        svm.steps_ = lfda_backend(method(**settings))[:-1]
+        svm.steps_ = lfda_backend(method(**settings), keep_distances=self.projected_length is not None)[:-1]
         svm.steps_["before"].mean_ = self.mean
+        svm.steps_["before"].length_ = self.length
         svm.steps_["projection"].mean_ = self.unit_mean
         svm.steps_["projection"].components_ = self.directions
         svm.steps_["after"].mean_ = self.projected_mean
+        svm.steps_["after"].length_ = self.projected_length
         svm.coef_ = self.weights
         svm.intercept_ = self.offsets
         return svm

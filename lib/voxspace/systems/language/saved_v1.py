@@ -117,9 +117,11 @@ def _svm(svm: State) -> State:
         # A projection that had been fitted before it went into the design also has attributes that end in _.
         "projection": {name: value for name, value in projection.items() if not name.endswith("_")},
         "mean": svm["mean_"],
+        "length": None,
         "unit_mean": svm["centre_"],
         "directions": svm["components_"],
         "projected_mean": np.zeros(len(svm["components_"])),
+        "projected_length": None,
         "weights": svm["coef_"][:, :-1],
         "offsets": svm["coef_"][:, -1],
     }
