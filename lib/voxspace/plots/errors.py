@@ -51,7 +51,8 @@ def ranking(ax: Axes, results: Mapping[str, Estimate | str], label: str) -> Axes
 def confusions(ax: Axes, labels: np.ndarray, predicted: np.ndarray, title: str = "") -> Axes:
     """The percentage of each language's items that got each label."""
     names = np.union1d(labels, predicted)
-    shares = 100 * confusion_matrix(labels, predicted, labels=names, normalize="true")
+    spoken = np.isin(names, labels)
+    shares = 100 * confusion_matrix(labels, predicted, labels=names, normalize="true")[spoken]
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=100)
     for (row, column), share in np.ndenumerate(shares if len(names) <= 14 else np.empty((0, 0))):
         ax.text(
@@ -60,7 +61,7 @@ def confusions(ax: Axes, labels: np.ndarray, predicted: np.ndarray, title: str =
     size = min(9, 200 / len(names))
     crowded = len(names) > 14 or max(map(len, names)) > 3
     ax.set_xticks(range(len(names)), names, size=size, rotation=90 if crowded else 0)
-    ax.set_yticks(range(len(names)), names, size=size)
+    ax.set_yticks(range(len(shares)), names[spoken], size=size)
     ax.set(xlabel="Decided", ylabel="Spoken", title=title)
     return ax
 
@@ -75,7 +76,7 @@ def det_curves(
         rates = np.array(det_curve(targets, others)[:2])
         ax.plot(*norm.ppf(rates[:, :: 1 + rates.shape[1] // 5000].clip(1e-6, 1 - 1e-6)), style, label=label)
         if threshold is not None:
-            operating_point(ax, np.mean(others >= threshold), np.mean(targets < threshold))
+            operating_point(ax, float(np.mean(others >= threshold)), float(np.mean(targets < threshold)))
     places, texts = norm.ppf(_TICKS / 100), [f"{tick:g}" for tick in _TICKS]
     ax.set(xticks=places, xticklabels=texts, yticks=places, yticklabels=texts, aspect="equal")
     ax.set(xlim=places[[0, -1]], ylim=places[[0, -1]], xlabel="False accepts (%)", ylabel="Misses (%)")

@@ -48,7 +48,7 @@ class SpeakerEvaluation:
     enrolment, test : functions of `voxspace.features.conditions`, optional
         Simulated on that side of every trial.
     wrong_phrases : int
-        Each voice also meets its own speaker saying up to so many other phrases.
+        Each voice also meets up to so many tests of its own speaker saying other phrases, all different if possible.
 
     Attributes
     ----------
@@ -215,12 +215,12 @@ def _blocks(sets: list[Takes]) -> Iterator[list[Takes]]:
 
 
 def _wrong_tests(sets: list[Takes], most: int) -> dict[tuple[str, str], list[int]]:
-    """For each speaker and phrase, one test of each of that speaker's next phrases, going round."""
+    """For each speaker and phrase, a test of each of that speaker's next phrases, then a second, and so on."""
     wrong = {}
     for group in _grouped(sets, "speaker"):
         steps = range(1, min(most + 1, len(group)))
         for place, takes in enumerate(group):
-            wrong[takes.speaker, takes.phrase] = [
-                group[(place + step) % len(group)].tests[0] for step in steps
-            ]
+            following = [group[(place + step) % len(group)].tests for step in steps]
+            in_turn = [tests[turn] for turn in range(most) for tests in following if turn < len(tests)]
+            wrong[takes.speaker, takes.phrase] = in_turn[:most]
     return wrong
