@@ -17,6 +17,7 @@ from voxspace.features.vad import MIN_LEVEL_DB
 _BLOCK = RATE // 100
 _WINDOW = 512  # samples in a spectrum
 _SPECTRA_AT_ONCE = 2000
+_NOTHING = -140.0  # the level of zeros
 _DITHER_DB = -92.0  # 16-bit silence, with or without dither, lies below this
 
 _LIKELY = 0.5  # the detector's probability from which a stretch is speech
@@ -156,24 +157,26 @@ def _sustained(levels: np.ndarray, speech: np.ndarray) -> float:
 
 
 def _taps(blocks: np.ndarray, levels: np.ndarray, loudness: float) -> np.ndarray:
-    """The blocks of clicks and knocks: nearly as loud as speech within 5 ms, and soon gone again."""
+    """The blocks of clicks and knocks: at their loudest within 5 ms, and dying away at once."""
     halves = np.abs(blocks - blocks.mean(axis=1, keepdims=True)).reshape(2 * len(blocks), -1)
-    peaks = np.pad(20 * np.log10(halves.max(axis=1) + 1e-7), (4, 16), constant_values=-140)
-    around = sliding_window_view(peaks, 20)[: len(halves)]
+    peaks = np.pad(20 * np.log10(halves.max(axis=1) + 1e-7), (4, 8), constant_values=_NOTHING)
+    around = sliding_window_view(peaks, 12)[: len(halves)]
     before, onset, after = around[:, :3], around[:, 4], around[:, 5:]
-    sudden = (onset > before.max(axis=1) + 15) & (onset > after.max(axis=1) - 1)
+    sudden = (onset > before.max(axis=1) + 15) & (onset > after.max(axis=1) - 3)
 
     taps = np.zeros(len(levels), bool)
+    padded = np.pad(levels, (2, 20), constant_values=_NOTHING)
     for first in np.flatnonzero(sudden) // 2:
-        decay = np.pad(levels[first : first + 14], (0, 14), constant_values=-140)[:14]
+        background = padded[first]
+        decay = padded[first + 2 : first + 22]
         peak = decay[:2].max()
-        background = levels[first - 2] if first >= 2 else -140
-        gone = decay[-4:].max() < max(background + 6, peak - 30)
-        if peak > loudness + 6 or (gone and peak > loudness - TAP):
-            if decay[2:7].min() > peak - 10:
-                continue
-            end = np.flatnonzero(decay <= decay[1:].min() + 3)[0]
-            taps[max(first - 1, 0) : first + max(end, 1)] = True
+        dying = decay[2] < peak - 1 and decay[3] < peak - 4 and decay[4] < peak - 7
+        # The burst of a plosive is as sudden. But it is softer than a vowel, and a breath or a vowel follows it.
+        alone = decay[10:14].max() < max(background + 6, peak - 30)
+        least = loudness - TAP if alone else loudness + TAP2
+        if dying and peak > least:
+            over = np.flatnonzero(decay <= max(decay.min(), background) + 3)[0]
+            taps[max(first - 1, 0) : first + max(over, 1)] = True
     return taps
 
 
@@ -236,3 +239,4 @@ def _runs(mask: np.ndarray) -> list[slice]:
 STEADY = 0.04
 PURE = 0.985
 TAP = 8
+TAP2 = 3
