@@ -72,7 +72,6 @@ def test_a_language_with_more_items_is_not_favoured():
     assert probabilities(x)[:, 0].mean() == pytest.approx(0.5, abs=0.04)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("method", [LDA, LFDA])
 def test_the_expected_error_is_the_error_with_uneven_languages_and_few_items(method):
     gaps = []
