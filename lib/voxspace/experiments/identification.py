@@ -1,6 +1,7 @@
 """Language identifiers on the test parts of some splits, each trained and calibrated on the rest."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 from time import process_time
 from typing import Any
 
@@ -8,8 +9,10 @@ import numpy as np
 from scipy.special import log_softmax
 
 from voxspace.corpus import Clip, Corpus
+from voxspace.features.conditions import Condition, Sound
+from voxspace.features.stretches import SpeechFinder
 from voxspace.lazy import Lazy
-from voxspace.metrics import Estimate
+from voxspace.metrics import Bootstrap, Estimate
 from voxspace.metrics.classification import cavg_estimate, class_mean_estimate
 from voxspace.metrics.estimates import Result
 from voxspace.parallel import pmap, single_threaded
@@ -17,12 +20,17 @@ from voxspace.progress import track
 from voxspace.protocols.evaluation import EvaluationSet
 from voxspace.protocols.extraction import extract
 from voxspace.protocols.splits import Split
+from voxspace.sampling import spread
 from voxspace.storage.cache import cached
 from voxspace.systems.language.designs import Design, checked
 from voxspace.systems.language.identifier import LanguageIdentifier
+from voxspace.systems.language.labelled import LabelledFront, labelled_speech
 from voxspace.systems.language.whisper import RATE, Whisper, own_detection
+from voxspace.systems.recordings import samples_of
 
 _TIMED_CLIPS = 6
+_ALTERED_CLIPS = 60
+_SOUND_SECONDS = 8
 
 
 class Identification:
@@ -34,33 +42,40 @@ class Identification:
         self.test = EvaluationSet(corpus, [split.test for split in splits], seed)
         self.posteriors: dict[str, np.ndarray] = {}
         self.seconds: dict[str, float] = {}
+        self._seed = seed
+        self._first_models: dict[str, LanguageIdentifier] = {}
         self._clips = [corpus.clips[row] for split in splits for row in split.test]
         self._durations = self.test.table["duration"].to_numpy()
 
     def add(self, name: str, design: Design) -> None:
         """Train and test a system on every split."""
         design = checked(design)
-        _, features = extract(self.corpus, design.front)
+        _, features = extract(self.corpus, LabelledFront(design.front))
         posteriors = []
         for split in track(self.splits, name, len(self.splits)):
             training = self.corpus.select(np.union1d(split.train, split.dev))
             model, logs = _trained_and_tested(design, training, features.take(split.test))
             posteriors.append(logs)
+            if split is self.splits[0]:
+                self._first_models[name] = model
         self.seconds[name] = _seconds(model.predict_proba, self._typical_clips())
         self.posteriors[name] = np.concatenate(posteriors)
 
     def add_own_detection(self, name: str, whisper: Whisper) -> bool:
         """Add a checkpoint's own detection among these languages, if it knows them all by these labels."""
 
+        speech_of = partial(labelled_speech, rate=RATE, finder=SpeechFinder())
+
         def detect(clip: Clip) -> dict[str, float]:
-            return own_detection(whisper, clip.read(RATE))
+            return own_detection(whisper, speech_of(clip.read(RATE)))
 
         known = detect(self._clips[0])
         if not set(self.test.languages) <= set(known):
             return False
         found = pmap(detect, self._clips, label=name, local=True)
         logits = [[row[code] for code in self.test.languages] for row in found]
-        self.seconds[name] = _seconds(lambda audio: whisper.languages(audio[0]), self._typical_clips())
+        timed = self._typical_clips()
+        self.seconds[name] = _seconds(lambda audio: whisper.languages(speech_of(audio[0])), timed)
         self.posteriors[name] = log_softmax(logits, axis=1)
         return True
 
@@ -103,6 +118,33 @@ class Identification:
             errors[span] = 100 * mean(wrong & in_third) / mean(in_third)
         return errors
 
+    def under(
+        self, condition: Condition | None, names: Sequence[str]
+    ) -> dict[str, tuple[Estimate, Estimate]]:
+        """Each system's percentages of items not named rightly, and given no language, in a simulated condition.
+
+        The items are a sample of the first split's test part, the same for every condition.
+        """
+        rows = spread(len(self.splits[0].test), _ALTERED_CLIPS)
+        clips = [self._clips[row] for row in rows]
+        models = {name: self._first_models[name] for name in names}
+        bootstrap = Bootstrap(self.test.table["speaker"].to_numpy(str)[rows], seed=self._seed)
+        percentages = {}
+        for name, answers in _answers_under(condition, models, clips, self._seed).items():
+            wrong = bootstrap.mean(answers != self.test.labels[rows])
+            unanswered = bootstrap.mean(answers == "")
+            percentages[name] = (100 * wrong, 100 * unanswered)
+        return percentages
+
+    def without_language(self, sounds: Sequence[Sound], names: Sequence[str]) -> dict[str, float]:
+        """The percentage of some simulated sounds to which each system gives no language."""
+        rng = np.random.default_rng(self._seed)
+        recordings = [0.1 * sound(_SOUND_SECONDS, RATE, rng) for sound in sounds]
+        models = {name: self._first_models[name] for name in names}
+        return {
+            name: 100 * float(np.mean(found == "")) for name, found in _answers(models, recordings).items()
+        }
+
     def _typical_clips(self) -> list[Clip]:
         """A few test clips with durations like those of all, the shortest first."""
         by_duration = np.argsort(self._durations, kind="stable")
@@ -116,6 +158,39 @@ def _trained_and_tested(
 ) -> tuple[LanguageIdentifier, np.ndarray]:
     model = LanguageIdentifier(design).fit(training)
     return model, model.log_posteriors(tests)
+
+
+@cached
+def _answers_under(
+    condition: Condition | None, models: Mapping[str, LanguageIdentifier], clips: list[Clip], seed: int
+) -> dict[str, np.ndarray]:
+    def altered(number: int) -> np.ndarray:
+        samples = clips[number].read(RATE)
+        if condition is None:
+            return samples
+        return condition(samples, RATE, np.random.default_rng([seed, number]))
+
+    return _answers(models, Lazy(altered, range(len(clips))))
+
+
+def _answers(
+    models: Mapping[str, LanguageIdentifier], recordings: Sequence[np.ndarray]
+) -> dict[str, np.ndarray]:
+    """What each model's `predict` says, with "" for no language. Models share the search for speech."""
+
+    def answer(samples: np.ndarray) -> list[str]:
+        @cache
+        def speech(finder: SpeechFinder, rate: int) -> np.ndarray:
+            return finder.speech(*samples_of((samples, RATE), rate))
+
+        languages = []
+        for model in models.values():
+            (p,) = model.probabilities_of_speech([speech(model.finder_, model.front_.rate)])
+            languages.append("" if np.isnan(p[0]) else model.classes_[p.argmax()])
+        return languages
+
+    by_recording = np.array(pmap(answer, recordings, label="Conditions", local=True), str)
+    return dict(zip(models, by_recording.T, strict=True))
 
 
 def _seconds(apply: Callable[[Any], Any], clips: Sequence[Clip]) -> float:

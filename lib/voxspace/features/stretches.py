@@ -59,7 +59,9 @@ class SpeechFinder:
     def stretches(self, samples: np.ndarray, rate: int) -> list[Span]:
         """The start and end of each stretch in seconds, in order. There are none if there is no speech."""
         duration = len(samples) / rate
-        spans = [(run.start * STEP, min(run.stop * STEP, duration)) for run in self._kept_steps(samples, rate)]
+        spans = [
+            (run.start * STEP, min(run.stop * STEP, duration)) for run in self._kept_steps(samples, rate)
+        ]
         if not spans:
             return []
         ends_before = [0.0, *(end for _, end in spans[:-1])]
@@ -71,7 +73,9 @@ class SpeechFinder:
 
     def speech(self, samples: np.ndarray, rate: int) -> np.ndarray:
         """The samples of all the stretches, joined."""
-        pieces = [samples[round(start * rate) : round(end * rate)] for start, end in self.stretches(samples, rate)]
+        pieces = [
+            samples[round(start * rate) : round(end * rate)] for start, end in self.stretches(samples, rate)
+        ]
         return np.concatenate([samples[:0], *pieces])
 
     def _kept_steps(self, samples: np.ndarray, rate: int) -> list[slice]:

@@ -1,7 +1,7 @@
 """Closed-set language identification with calibrated probabilities."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
+from voxspace.features.stretches import SpeechFinder
 from voxspace.lazy import chunks, take
 from voxspace.metrics import mean_class_error
 from voxspace.parallel import pmap
@@ -16,6 +17,7 @@ from voxspace.protocols.extraction import extract, spoken
 from voxspace.protocols.splits import require_languages
 from voxspace.systems.language.calibration import encoded, held_out, temperature
 from voxspace.systems.language.designs import Design, checked, design
+from voxspace.systems.language.labelled import LabelledFront
 from voxspace.systems.language.saved import read_model, write_model
 from voxspace.systems.recordings import Audio, listed, samples_of
 
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 class LanguageIdentifier(BaseEstimator):
     """Tell which of the training languages a recording is in. Any other language gets one of them too.
 
+    Music, tones, noise and long pauses are cut out first, and a recording with nothing else gets no language.
     Probabilities take the languages to be equally likely beforehand. See the ``language_systems`` notebook.
 
     Parameters
@@ -40,6 +43,8 @@ class LanguageIdentifier(BaseEstimator):
     Attributes
     ----------
     classes_ : (n_languages,) array
+    finder_ : SpeechFinder
+        Its `stretches` are the parts of a recording that the model hears.
     held_out_error_ : float
         The mean per-class error on the held-out training speakers that calibrated the probabilities.
     notes_ : list of str
@@ -61,7 +66,8 @@ class LanguageIdentifier(BaseEstimator):
 
         parts = design(self.system, self.checkpoint) if isinstance(self.system, str) else checked(self.system)
         corpus = require_languages(training_part(corpus, "language", self.skip_bad), min_speakers=2)
-        corpus, features = extract(corpus, parts.front, skip_bad=self.skip_bad)
+        finder = SpeechFinder()
+        corpus, features = extract(corpus, LabelledFront(parts.front, finder), skip_bad=self.skip_bad)
         require_languages(corpus, min_speakers=2)  # skipping may have taken a speaker
         classes, labels = np.unique(corpus.table["language"].to_numpy(str), return_inverse=True)
         speakers = corpus.table["speaker"].to_numpy(str)
@@ -72,6 +78,7 @@ class LanguageIdentifier(BaseEstimator):
 
         # Nothing is set until all has succeeded, so that a failure cannot leave a mixture of two models.
         self.classes_ = classes
+        self.finder_ = finder
         self.front_ = parts.front
         self.encoder_ = encoder
         self.classifier_ = classifier
@@ -89,6 +96,15 @@ class LanguageIdentifier(BaseEstimator):
         check_is_fitted(self)
         batches = pmap(self._probabilities, chunks(listed(audio), 8), label="Recordings", local=True)
         return np.concatenate([np.empty((0, len(self.classes_))), *batches])
+
+    def probabilities_of_speech(self, speeches: Iterable[np.ndarray]) -> np.ndarray:
+        """`predict_proba` of samples at the rate of `front_`, which `finder_` has already cut down to speech."""
+        features = [self.front_(speech) if len(speech) else None for speech in speeches]
+        rows = np.flatnonzero([spoken(x) for x in features])
+        result = np.full((len(features), len(self.classes_)), np.nan)
+        if len(rows):
+            result[rows] = np.exp(self.log_posteriors(take(features, rows)))
+        return result
 
     def log_posteriors(self, features: Sequence[Any]) -> np.ndarray:
         """The log-probabilities of what `front_` has made of some speech."""
@@ -110,9 +126,6 @@ class LanguageIdentifier(BaseEstimator):
         return read_model(path, cls)
 
     def _probabilities(self, batch: list[Audio]) -> np.ndarray:
-        features = [self.front_(samples_of(audio, self.front_.rate)[0]) for audio in batch]
-        rows = np.flatnonzero([spoken(x) for x in features])
-        result = np.full((len(batch), len(self.classes_)), np.nan)
-        if len(rows):
-            result[rows] = np.exp(self.log_posteriors(take(features, rows)))
-        return result
+        return self.probabilities_of_speech(
+            self.finder_.speech(*samples_of(audio, self.front_.rate)) for audio in batch
+        )

@@ -17,6 +17,7 @@ from voxspace.systems.language.saved_encoders import (
     ENCODERS,
     FRONTS,
     SavedCepstra,
+    SavedFinder,
     SavedIVectors,
     SavedSupervectors,
     SavedTopLayers,
@@ -50,6 +51,7 @@ class SavedLanguageModel(Schema):
     notes: list[str]
     held_out_error: Annotated[float, Field(ge=0, le=1)]
     scale: PositiveFloat
+    finder: SavedFinder
     front: Annotated[SavedCepstra | SavedWarps | SavedWhisper, BY_KIND]
     encoder: Annotated[SavedSupervectors | SavedIVectors | SavedTopLayers, BY_KIND] | None
     classifier: Annotated[SavedRidge | SavedSVM | SavedHMMs, BY_KIND]
@@ -88,6 +90,7 @@ def write_model(path: str | os.PathLike[str], model: Any) -> None:
             notes=model.notes_,
             held_out_error=model.held_out_error_,
             scale=model.scale_,
+            finder=SavedFinder.of(model.finder_),
             front=saved(model.front_, FRONTS),
             encoder=None if model.encoder_ is None else saved(model.encoder_, ENCODERS),
             classifier=saved(model.classifier_, _CLASSIFIERS),
@@ -107,6 +110,7 @@ def read_model(path: str | os.PathLike[str], cls: type[Model]) -> Model:
     model.notes_ = state.notes
     model.held_out_error_ = state.held_out_error
     model.scale_ = state.scale
+    model.finder_ = state.finder.build()
     model.front_ = state.front.build()
     model.encoder_ = None if state.encoder is None else state.encoder.build()
     model.classifier_ = state.classifier.build()

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import (
     Field,
+    FiniteFloat,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
@@ -14,6 +15,7 @@ from pydantic import (
 
 from voxspace.features import FrontEnd
 from voxspace.features.dynamics import Modulations, ShiftedDeltas
+from voxspace.features.stretches import SpeechFinder
 from voxspace.models import UBM, IVectorExtractor
 from voxspace.storage.schema import Floats, Schema
 from voxspace.systems.language.encoders import IVectors, Supervectors, WarpedFront, WhisperStates
@@ -21,6 +23,29 @@ from voxspace.systems.language.saved_parts import BY_KIND, POSITIVE, Share, save
 from voxspace.systems.language.whisper import RATE, Whisper
 from voxspace.systems.language.whisper_front import WhisperFront
 from voxspace.systems.saved_front import SavedFront
+
+
+class SavedFinder(Schema):
+    """A `SpeechFinder`."""
+
+    onset: Share
+    offset: Share
+    min_evidence: PositiveFloat
+    firm_evidence: NonNegativeFloat
+    max_pause: NonNegativeFloat
+    max_sound: NonNegativeFloat
+    loud_db: FiniteFloat
+    unlike_speech: Share
+    purity: Share
+    burst_db: FiniteFloat
+    reach: NonNegativeFloat
+
+    @classmethod
+    def of(cls, finder: SpeechFinder) -> Self:
+        return cls(**vars(finder))
+
+    def build(self) -> SpeechFinder:
+        return SpeechFinder(**dict(self))
 
 
 class SavedCepstra(Schema):

@@ -28,6 +28,20 @@ _WHISPER_DETECTOR = {
     "min_speech": 0.04,
     "min_gap": 0.15,
 }
+# Version 1 had no trained detector. Its models were trained on whole clips, so only longer gaps are cut for them.
+_FINDER = {
+    "onset": 0.5,
+    "offset": 0.3,
+    "min_evidence": 0.025,
+    "firm_evidence": 0.2,
+    "max_pause": 5.0,
+    "max_sound": 2.0,
+    "loud_db": -10.0,
+    "unlike_speech": 0.15,
+    "purity": 0.9,
+    "burst_db": 3.0,
+    "reach": 1.0,
+}
 
 
 def from_v1(model: State) -> State:
@@ -40,6 +54,7 @@ def from_v1(model: State) -> State:
         "notes": model["notes_"],
         "held_out_error": model["held_out_error_"],
         "scale": model["scale_"],
+        "finder": _FINDER,
         "front": _part(model["front_"]),
         "encoder": None if model["encoder_"] is None else _part(model["encoder_"]),
         "classifier": _part(model["classifier_"]),
