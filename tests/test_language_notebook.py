@@ -9,7 +9,7 @@ import pytest
 from voxspace.corpus import load_corpus
 from voxspace.experiments import identification
 from voxspace.experiments.identification import Identification
-from voxspace.features import FrontEnd
+from voxspace.features import FrontEnd, conditions
 from voxspace.metrics import mean_class_error
 from voxspace.protocols.splits import Split
 from voxspace.systems.language.classifiers import DualRidge
@@ -55,6 +55,16 @@ def test_an_items_probabilities_depend_on_no_other_test_item_and_no_test_label(f
     np.testing.assert_allclose(changed.posteriors["small"], original[::2], atol=1e-5)
 
 
+def test_conditions_count_errors_as_the_ranking_does_and_silence_as_wrong(few):
+    trial = trial_of(*few)
+    wrong, unanswered = trial.under(None, ["small"])["small"]
+    assert wrong.value == pytest.approx(100 * np.mean(trial.decisions("small") != trial.test.labels))
+    assert unanswered.value == 0
+    wrong, unanswered = trial.under(lambda samples, rate, rng: 0 * samples, ["small"])["small"]
+    assert wrong.value == unanswered.value == 100
+    assert trial.without_language([conditions.ringing], ["small"]) == {"small": 100}
+
+
 @pytest.mark.slow
 def test_the_classic_system_on_real_speech_at_its_default_settings(
     shared, tmp_path, monkeypatch, voxspace, results
@@ -88,6 +98,8 @@ def test_every_table_is_made_and_parameters_without_effect_are_named(few, tmp_pa
     folder = tmp_path / "out/language_systems"
     values = results(folder)["value"]
     assert set(values.index.get_level_values("table")) >= {"ranking", "durations", "baselines", "ablation"}
+    assert len(values["conditions"]) == 12
+    assert values["no-language", "classic", "Sounds alone"] == 100
     assert len(values["ablation"]) == 12
     (run,) = json.loads((folder / "record.json").read_text())
     assert set(run["unused"]) == {"n_folds", "checkpoint"}

@@ -35,8 +35,9 @@ class SpeechFinder:
     purity, burst_db : float
         The other gaps lose only their beeps, which have the share `purity` of their power in one or two tones,
         and their bursts, which rise `burst_db` above the loudest speech.
-    reach : float
-        How far, in seconds, a cut may move from the detector's edge to where the sound changes.
+    reach, hangover : float
+        How far, in seconds, a cut may move from the detector's edge to where the sound changes. The end of a
+        stretch may move back by `hangover`, since the detector can take a sound after speech for more speech.
 
     Examples
     --------
@@ -54,7 +55,8 @@ class SpeechFinder:
     unlike_speech: float = 0.15
     purity: float = 0.9
     burst_db: float = 3.0
-    reach: float = 1.0
+    reach: float = 0.5
+    hangover: float = 2.5
 
     def stretches(self, samples: np.ndarray, rate: int) -> list[Span]:
         """The start and end of each stretch in seconds, in order. There are none if there is no speech."""
@@ -122,7 +124,8 @@ class SpeechFinder:
         times = first + _WINDOW / 2 + _SHIFT * np.arange(len(frames))
 
         # Each side keeps its far half, so that no two cuts can cross.
-        earliest = max(edge - self.reach, (first + edge) / 2)
+        back = self.hangover if inner < edge else self.reach
+        earliest = max(edge - back, (first + edge) / 2)
         latest = min(edge + self.reach, (edge + last) / 2)
         before = frames[times < earliest]
         after = frames[times > latest]

@@ -39,6 +39,7 @@ class SavedFinder(Schema):
     purity: Share
     burst_db: FiniteFloat
     reach: NonNegativeFloat
+    hangover: NonNegativeFloat
 
     @classmethod
     def of(cls, finder: SpeechFinder) -> Self:

@@ -40,7 +40,8 @@ _FINDER = {
     "unlike_speech": 0.15,
     "purity": 0.9,
     "burst_db": 3.0,
-    "reach": 1.0,
+    "reach": 0.5,
+    "hangover": 2.5,
 }
 
 
