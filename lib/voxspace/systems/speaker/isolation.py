@@ -2,7 +2,7 @@
 
 The trained detector says roughly where speech is. It lags at both ends and misses weak consonants, so the
 edges are found on blocks of 10 ms: outwards from the loud part of the phrase, up to the first foreign sound.
-All lengths here are in blocks, and all levels in dB.
+Lengths are in blocks, and levels in dB. The settings come from the development words of arabic-commands.
 """
 
 import numpy as np
@@ -17,15 +17,20 @@ from voxspace.features.vad import MIN_LEVEL_DB
 _BLOCK = RATE // 100
 _WINDOW = 512  # samples in a spectrum
 _SPECTRA_AT_ONCE = 2000
-_NOTHING = -140.0  # the level of zeros
+
+_ZEROS_DB = -140.0
 _DITHER_DB = -92.0  # 16-bit silence, with or without dither, lies below this
 
+_SURE = 0.7  # below this, the detector is also late
 _LIKELY = 0.5  # the detector's probability from which a stretch is speech
-_POSSIBLE = 0.3  # and from which it is, if it is the likeliest and is voiced
-_CONSONANTS = 35  # reach no further than this from the loud part of a phrase
-_CLOSURE = 18  # the longest silence before a consonant that still belongs to the word
-_BACKGROUND = 50  # kept on a side that has more than `_LONG`
-_LONG = 130
+_POSSIBLE = 0.3  # the same for a recording's likeliest stretch
+
+_CONSONANTS = 35  # start no further than this from the loud part of a phrase
+_CLOSURE = 18  # the longest pause before a consonant that still belongs to the word
+_JOIN = 8  # digital silence this long is no closure, but a join between two recordings
+_NOTE = 12  # what is shorter, and next to a tone, is another note
+_LONG = 130  # a longer background is cut down to `_BACKGROUND`
+_BACKGROUND = 50
 
 
 def isolate(samples: np.ndarray, rate: int) -> np.ndarray | None:
@@ -40,35 +45,37 @@ def isolate(samples: np.ndarray, rate: int) -> np.ndarray | None:
     True
     """
     samples = np.asarray(samples, np.float32)
-    blocks = _blocks(samples, rate)
-    levels = 10 * np.log10(blocks.var(axis=1) + 1e-14)
+    if samples.ndim != 1 or not np.isfinite(samples).all():
+        raise InputError("A recording is the samples of one channel, and they cannot hold NaN or infinity.")
+    blocks = _blocks(_centred(samples), rate)
+    levels = 10 * np.log10(blocks.var(axis=1) + 10 ** (_ZEROS_DB / 10))
     if len(levels) < 8 or levels.max() < MIN_LEVEL_DB:
         return None
+
     tones = _tones(blocks, levels)
     speech = _speech(blocks, tones)
-    if not speech.any():
+    held = ndimage.minimum_filter1d(np.where(speech, levels, _ZEROS_DB), 5)
+    loudness = float(held.max())  # of a vowel, since a tap does not hold its level for 50 ms
+    taps = _taps(blocks, levels, speech, loudness)
+    loud = ndimage.binary_opening(speech & ~taps & (levels > loudness - 15), np.ones(3))
+    if loudness < MIN_LEVEL_DB or not loud.any():
+        return None
+    if np.ptp(ndimage.maximum_filter1d(levels, 3)[speech]) < 2:  # a hum
         return None
 
-    loudness = _sustained(levels, speech)
-    taps = _taps(blocks, levels, loudness)
-    loud = ndimage.binary_opening(speech & ~taps & (levels > loudness - 15), np.ones(3))
-    if not loud.any():
-        return None
     first, last = np.flatnonzero(loud)[[0, -1]]
     foreign = tones | taps
-    floor = _floor(levels, foreign, first, last)
-    start = first - _reach(levels[:first][::-1], foreign[:first][::-1], floor, loudness)
-    stop = last + 1 + _reach(levels[last + 1 :], foreign[last + 1 :], floor, loudness)
-
+    before = _own(levels[:first][::-1], foreign[:first][::-1], loudness)
+    after = _own(levels[last + 1 :], foreign[last + 1 :], loudness)
+    floors = [float(np.quantile(side[:_CONSONANTS], 0.2)) for side in (before, after) if len(side)]
+    start = first - _reach(before, floors, loudness)
+    stop = last + 1 + _reach(after, floors, loudness)
     end = len(samples) if stop == len(levels) else stop * rate // 100
     return _centred(samples[start * rate // 100 : end])
 
 
 def _blocks(samples: np.ndarray, rate: int) -> np.ndarray:
     """Rows of 10 ms at the detector's rate."""
-    if samples.ndim != 1 or not np.isfinite(samples).all():
-        raise InputError("A recording is the samples of one channel, all of them finite.")
-    samples = _centred(samples)
     if rate != RATE:
         samples = soxr.resample(samples, rate, RATE)
     return samples[: len(samples) // _BLOCK * _BLOCK].reshape(-1, _BLOCK)
@@ -82,7 +89,7 @@ def _centred(samples: np.ndarray) -> np.ndarray:
 
 
 def _tones(blocks: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """The blocks of beeps, chimes and notes. A hum that goes on under the speech is background, and not among them."""
+    """The blocks of beeps, chimes and notes, but not of a hum that goes on under the speech."""
     padded = np.pad(blocks.ravel(), (_WINDOW - _BLOCK) // 2)
     windows = sliding_window_view(padded, _WINDOW)[::_BLOCK]
     steady = np.zeros(len(blocks), bool)
@@ -92,8 +99,13 @@ def _tones(blocks: np.ndarray, levels: np.ndarray) -> np.ndarray:
         spectra = _spectra(windows[rows])
         steady[rows][2:-2] = _is_steady(spectra)
         pure[rows] = _is_pure(spectra)
-    steady = ndimage.binary_dilation(ndimage.binary_opening(steady, np.ones(3)), iterations=2)
+    # Both tests need a stretch of the tone on either side, so they miss its ends.
+    steady = ndimage.binary_dilation(ndimage.binary_opening(steady, np.ones(4)), iterations=2)
     tones = ndimage.binary_dilation(steady | ndimage.binary_opening(pure, np.ones(3)), iterations=2)
+
+    for gap in _runs(~tones):
+        if gap.stop - gap.start < _NOTE and gap.start > 0 and gap.stop < len(tones):  # no word fits there
+            tones[gap] = True
 
     others = np.flatnonzero(~tones & (levels > _DITHER_DB))
     if not tones.any() or not len(others):
@@ -102,141 +114,150 @@ def _tones(blocks: np.ndarray, levels: np.ndarray) -> np.ndarray:
     background = np.median(np.abs(_spectra(windows[quietest])), axis=0)
     for run in _runs(tones):
         inner = slice(run.start + 2, run.stop - 2)
-        (spectrum,) = np.abs(_spectra(windows[inner][[levels[inner].argmax()]]))
+        spectrum = np.abs(_spectra(windows[inner][levels[inner].argmax()]))
         if background[spectrum.argmax()] > 0.4 * spectrum.max():
             tones[run] = False
     return tones
 
 
 def _spectra(windows: np.ndarray) -> np.ndarray:
-    centred = windows - windows.mean(axis=1, keepdims=True)
+    centred = windows - windows.mean(axis=-1, keepdims=True)
     return fft.rfft(centred * np.hanning(_WINDOW).astype(np.float32))
 
 
 def _is_steady(spectra: np.ndarray) -> np.ndarray:
-    """Whether the strong lines keep their frequency over 40 ms, as no voice does. Two rows go at each end."""
-    before, now, after = spectra[:-4], spectra[2:-2], spectra[4:]
+    """Whether most strong lines keep their frequency for 40 ms, as a voice's do not. Two rows go at each end."""
     # A sinusoid, even a dying one, changes by the same complex factor at every step.
-    expected = now * now
-    found = before * after
-    size = np.abs(expected)
-    strong = size > 0.003 * size.max(axis=1, keepdims=True)
-    error = np.abs(found - expected) / (np.abs(found) + size + 1e-20)
-    weights = np.sqrt(size) * strong
-    return (error * weights).sum(axis=1) < STEADY * weights.sum(axis=1)
+    expected = spectra[2:-2] ** 2
+    found = spectra[:-4] * spectra[4:]
+    power = np.abs(expected)
+    kept = np.abs(found - expected) < 0.05 * power
+    strong = np.where(power > 0.003 * power.max(axis=1, keepdims=True), np.sqrt(power), 0)
+    return strong.sum(axis=1, where=kept) > 0.6 * strong.sum(axis=1)
 
 
 def _is_pure(spectra: np.ndarray) -> np.ndarray:
-    """Whether nearly all the power is in one line, higher than a voice's pitch."""
+    """Whether nearly all the power is in one line above a voice's pitch. The line may glide or beat."""
     power = np.abs(spectra) ** 2
-    near = ndimage.uniform_filter1d(power, 7, axis=1, mode="constant") * 7
-    hz = near.argmax(axis=1) * RATE / _WINDOW
-    return (near.max(axis=1) > PURE * power.sum(axis=1)) & (hz > 600)
+    lines = ndimage.convolve1d(power, np.ones(7), axis=1, mode="constant")
+    hz = lines.argmax(axis=1) * RATE / _WINDOW
+    share = lines.max(axis=1) / (power.sum(axis=1) + 1e-20)
+    return ((share > 0.985) & (hz > 600)) | ((share > 0.998) & (hz > 350))
 
 
 def _speech(blocks: np.ndarray, tones: np.ndarray) -> np.ndarray:
     """The blocks that the detector takes for speech, once the tones are muted."""
-    muted = blocks.ravel() * np.repeat(~tones, _BLOCK)
-    probabilities = speech_probabilities(np.pad(muted, (0, 2 * _WINDOW)), RATE)
-    steps = (np.arange(len(blocks)) / 100 / STEP).astype(int)
-    chance = np.maximum(probabilities[steps], probabilities[steps + 1])  # the detector lags
-    chance[tones] = 0
     speech = np.zeros(len(blocks), bool)
-    if chance.max() < _POSSIBLE:
+    heard = ~tones & (blocks.var(axis=1) > 10 ** (_DITHER_DB / 10))
+    if not heard.any():
         return speech
-    for run in _runs(chance >= min(_LIKELY, 0.8 * chance.max())):
-        likeliest = chance[run].max() == chance.max()
-        speech[run] = likeliest or run.stop - run.start >= 10
-    return speech
+    start = heard.argmax()  # silence just before a short word hides it from the detector
+    step = round(STEP * RATE)
+    muted = np.where(tones[start:, None], 0, blocks[start:]).ravel()
+    muted = np.pad(muted, (0, 3 * step - len(muted) % step))
+    probabilities = speech_probabilities(muted, RATE)
+    if probabilities.max() < _SURE and heard.sum() < _BACKGROUND:
+        # A very short word is over before the detector is sure. It does better on hearing the word again.
+        again = speech_probabilities(np.tile(muted, 2), RATE)[len(probabilities) :]
+        if again.max() >= _LIKELY:
+            probabilities = np.maximum(probabilities, again)
+
+    best = probabilities.max()
+    if best < _POSSIBLE:
+        return speech
+    steps = (np.arange(len(blocks)) - start) * _BLOCK // step
+    for run in _runs(probabilities >= min(_LIKELY, 0.7 * best)):
+        peak = probabilities[run].max()
+        likeliest = peak == best
+        ends = sorted([run.start, probabilities.argmax()])
+        beyond_a_tone = tones[(steps > ends[0]) & (steps < ends[1])].sum() >= 20
+        if beyond_a_tone and peak < 0.95 * best:
+            continue  # what muting leaves of a tune can sound like a word
+        if likeliest and best < _SURE:
+            speech |= (steps >= run.start - 4) & (steps < run.stop)
+        elif likeliest or run.stop - run.start >= 3:
+            # The detector is about a step late at the start, and two or more at the end.
+            speech |= (steps >= run.start - 1) & (steps < max(run.stop - 2, run.start + 2))
+    return speech & heard
 
 
-def _sustained(levels: np.ndarray, speech: np.ndarray) -> float:
-    """The highest level that the speech holds for 50 ms, which a tap does not."""
-    held = ndimage.minimum_filter1d(np.where(speech, levels, levels.min()), 5)
-    return float(held.max())
-
-
-def _taps(blocks: np.ndarray, levels: np.ndarray, loudness: float) -> np.ndarray:
+def _taps(blocks: np.ndarray, levels: np.ndarray, speech: np.ndarray, loudness: float) -> np.ndarray:
     """The blocks of clicks and knocks: at their loudest within 5 ms, and dying away at once."""
     halves = np.abs(blocks - blocks.mean(axis=1, keepdims=True)).reshape(2 * len(blocks), -1)
-    peaks = np.pad(20 * np.log10(halves.max(axis=1) + 1e-7), (4, 8), constant_values=_NOTHING)
-    around = sliding_window_view(peaks, 12)[: len(halves)]
+    peaks = np.pad(20 * np.log10(halves.max(axis=1) + 1e-7), (4, 7), constant_values=_ZEROS_DB)
+    around = sliding_window_view(peaks, 12)
     before, onset, after = around[:, :3], around[:, 4], around[:, 5:]
     sudden = (onset > before.max(axis=1) + 15) & (onset > after.max(axis=1) - 3)
 
     taps = np.zeros(len(levels), bool)
-    padded = np.pad(levels, (2, 20), constant_values=_NOTHING)
+    padded = np.pad(levels, (2, 20), constant_values=_ZEROS_DB)
     for first in np.flatnonzero(sudden) // 2:
         background = padded[first]
         decay = padded[first + 2 : first + 22]
         peak = decay[:2].max()
-        dying = decay[2] < peak - 1 and decay[3] < peak - 4 and decay[4] < peak - 7
-        # The burst of a plosive is as sudden. But it is softer than a vowel, and a breath or a vowel follows it.
-        alone = decay[10:14].max() < max(background + 6, peak - 30)
-        least = loudness - TAP if alone else loudness + TAP2
+        dying = (decay[2:5] < peak - np.array([1, 4, 7])).all() or decay[1:5].min() < peak - 25
+        # The burst of a plosive is as sudden, but a breath or a louder vowel follows it.
+        followed = decay[10:].max() > max(background + 6, peak - 30) and speech[first : first + 8].any()
+        least = loudness + 6 if followed else loudness - 8
         if dying and peak > least:
             over = np.flatnonzero(decay <= max(decay.min(), background) + 3)[0]
             taps[max(first - 1, 0) : first + max(over, 1)] = True
     return taps
 
 
-def _floor(levels: np.ndarray, foreign: np.ndarray, first: int, last: int) -> float:
-    """The level of the background in and beside the phrase."""
-    near = slice(max(first - _CONSONANTS, 0), last + _CONSONANTS)
-    heard = levels[near][~foreign[near]]
-    return float(np.quantile(np.maximum(heard, _DITHER_DB), 0.1))
-
-
-def _reach(levels: np.ndarray, foreign: np.ndarray, floor: float, loudness: float) -> int:
-    """How many blocks to keep of one side, which is given outwards from the loud part of the phrase."""
+def _own(levels: np.ndarray, foreign: np.ndarray, loudness: float) -> np.ndarray:
+    """One side, outwards from the loud part of the phrase, up to a foreign sound or to digital silence."""
     if foreign.any():
         levels = levels[: foreign.argmax()]
-    levels = levels[: _padding(levels)][: _LONG + _CONSONANTS + 1]
+        rim = levels[-_NOTE:]
+        if len(rim) and rim[-2:].max() > max(rim.min() + 8, loudness - 6):  # a note too short to be found
+            last_quiet = np.flatnonzero(rim < rim.min() + 4)[-1]
+            levels = levels[: len(levels) - len(rim) + last_quiet + 1]
+    silence = min(_DITHER_DB, loudness - 50)
+    for run in _runs(levels < silence):
+        stops_dead = run.start == 0 or levels[: run.start][-2:].max() > silence + 8
+        if stops_dead and (run.stop == len(levels) or run.stop - run.start >= _JOIN):
+            return levels[: run.start]
+    return levels
+
+
+def _reach(levels: np.ndarray, floors: list[float], loudness: float) -> int:
+    """How many blocks of one side to keep: its consonants, then the background up to the next sound."""
+    if not len(levels):
+        return 0
+    levels = levels[: 2 * _LONG]
+    floor = max(min(floors), _DITHER_DB)
     audible = levels > max((floor + loudness) / 2 - 3, floor + 8)
 
     edge = 0
+    end = len(levels)
     for run in _runs(audible):
-        separate = run.start - edge > _CLOSURE or run.start > _CONSONANTS
-        if separate and run.stop - run.start < 2 and levels[run].max() < loudness - 15:
-            continue
-        if separate or (run.start > 0 and run.stop > 2 * _CONSONANTS):
-            return max(run.start - 2, edge)
-        if run.stop > 2 * _CONSONANTS:
+        if run.start - edge > _CLOSURE or run.start > _CONSONANTS:
+            if run.stop - run.start == 1 and levels[run.start] < loudness - 15:
+                continue  # too slight to be taken for speech
+            end = max(run.start - 2, edge)
+            break
+        if run.stop > 2 * _CONSONANTS:  # too long for a consonant, so the word ends where it is quietest
             return int(levels[:_CONSONANTS].argmin())
         edge = run.stop
 
-    kept = edge + _splice(levels[edge:])
-    return kept if kept - edge <= _LONG else edge + _BACKGROUND
+    background = min(_splice(levels[edge:], max(floors)), end - edge)
+    return edge + (background if background <= _LONG else _BACKGROUND)
 
 
-def _padding(levels: np.ndarray) -> int:
-    """Where the recording stops dead, and digital silence or dither runs to the end of this side."""
-    heard = np.flatnonzero(levels > _DITHER_DB)
-    end = heard[-1] + 1 if len(heard) else 0
-    if (
-        len(levels) - end >= 2
-        and levels[max(end - 2, 0) : end].max(initial=0 if end == 0 else -140) > _DITHER_DB + 8
-    ):
-        return int(end)
-    return len(levels)
-
-
-def _splice(levels: np.ndarray) -> int:
-    """Where one steady background gives way to another at once."""
-    if len(levels) < 45:
+def _splice(levels: np.ndarray, floor: float) -> int:
+    """Where the background gives way at once to a steady one that is louder or softer."""
+    if len(levels) < 40:
         return len(levels)
-    stretches = sliding_window_view(levels, 45)
-    inner, outer = stretches[:, 5:14], stretches[:, 15:]
+    stretches = sliding_window_view(levels, 40)
+    inner, outer = stretches[:, :6], stretches[:, 7:]
+    flat = np.abs(inner[:, :3].mean(axis=1) - inner[:, 3:].mean(axis=1)) < 2
+    at_floor = (inner.min(axis=1) < floor + 4) & (inner.max(axis=1) < floor + 8)
     step = np.maximum(inner.min(axis=1) - outer.max(axis=1), outer.min(axis=1) - inner.max(axis=1))
-    spliced = np.flatnonzero(step > 6)
-    return int(spliced[0]) + 14 if len(spliced) else len(levels)
+    spliced = np.flatnonzero(flat & at_floor & (step > 5))
+    return int(spliced[0]) + 6 if len(spliced) else len(levels)
 
 
 def _runs(mask: np.ndarray) -> list[slice]:
-    return [run for (run,) in ndimage.find_objects(ndimage.label(mask)[0])] if len(mask) else []
-
-
-STEADY = 0.04
-PURE = 0.985
-TAP = 8
-TAP2 = 3
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    return [slice(int(start), int(stop)) for start, stop in edges.reshape(-1, 2)]
