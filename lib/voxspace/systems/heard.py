@@ -5,12 +5,20 @@ Copies and renamed files are recognised. A file that was encoded anew or edited 
 
 import hashlib
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
+from voxspace.storage.schema import Integers, Schema
+
 if TYPE_CHECKING:
     from voxspace.corpus import Corpus
+
+
+class SavedHeard(Schema):
+    """What `heard` gave, in a model's file."""
+
+    digests: Annotated[np.ndarray, Integers("digests")]
 
 
 def heard(corpus: "Corpus") -> np.ndarray:

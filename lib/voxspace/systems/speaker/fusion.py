@@ -1,31 +1,31 @@
 """Verification scores fused into log-likelihood ratios, with thresholds from held-out speakers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import cycle
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.special import ndtri
 from sklearn.base import BaseEstimator
 
 from voxspace.errors import InputError
 from voxspace.lazy import take
 from voxspace.parallel import pmap
 from voxspace.sampling import spread
+from voxspace.systems.speaker.calibration import ENROLMENTS, check_rate, logistic_weights, threshold_for
 from voxspace.systems.speaker.scorers import COHORT_SPEAKERS, FrameComparer, PhraseComparer, Sequences
 
 if TYPE_CHECKING:
     from voxspace.corpus import Corpus
-    from voxspace.protocols.trials import TrialBlock, Trials
+    from voxspace.protocols.trials import TrialBlock
 
+T = TypeVar("T")
 PARTS = ("frames", "frames s-norm", "vector")  # the scores that are fused; an unknown phrase lacks the last
 _ITEMS = 12_000  # used for training, at most
 _REPETITIONS = 10  # of one speaker's phrase used for training, at most
 _PHRASES = 12  # used for calibration, at most
-_ENROLMENTS = 3  # more than these share one calibration
 
 
 class Scored(NamedTuple):
@@ -65,9 +65,9 @@ class Calibration:
         voices = [block.voices(n_enrolled) for block in blocks]
         scores = np.hstack([block.parts.reshape(len(block.parts), -1) for block in voices]).T
         target = np.concatenate([block.target.ravel() for block in voices])
-        weights, offset = _logistic_weights(scores, target)
+        weights, offset = logistic_weights(scores, target)
         impostors = scores[~target] @ weights + offset
-        return cls(weights, offset, _threshold(impostors, false_accept))
+        return cls(weights, offset, threshold_for(impostors, false_accept))
 
 
 class Fusion(BaseEstimator):
@@ -85,19 +85,11 @@ class Fusion(BaseEstimator):
 
     def fit(self, corpus: "Corpus", sequences: Sequences) -> Self:
         """Train on a corpus's labels and each item's trajectory."""
-        from voxspace.protocols.trials import Trials  # only training needs it
-
-        if not 0 < self.false_accept < 1:
-            raise InputError(f"The false-accept rate lies between 0 and 1, and {self.false_accept} does not.")
+        check_rate(self.false_accept)
         corpus, sequences = sample(corpus, sequences)
         speakers = corpus.table["speaker"].to_numpy(str)
         phrases = corpus.table["phrase"].to_numpy(str)
-        trials = Trials(corpus) if len(set(speakers)) >= 4 else None
-        if not trials or not trials.disjoint:
-            raise InputError(
-                "Training takes four speakers or more who each say a phrase at least twice, so that the "
-                f"threshold can be set on voices held out. {corpus.name} has fewer."
-            )
+        blocks = calibration_folds(corpus, _PHRASES)
         self.comparer_ = PhraseComparer().fit(sequences, speakers, phrases)
         # A phrase of very few speakers has no cohort to speak of, and is safer treated as unknown.
         self.comparer_.phrases_ = [
@@ -107,7 +99,7 @@ class Fusion(BaseEstimator):
         ]
 
         task = partial(_held_out, sequences, speakers, phrases)
-        folds = pmap(task, _calibration_folds(trials), label="Calibration", local=True)
+        folds = pmap(task, blocks, label="Calibration", local=True)
         self.known_ = self._calibrations([block for known, _ in folds for block in known])
         self.unknown_ = self._calibrations([block for _, unknown in folds for block in unknown])
         return self
@@ -121,15 +113,15 @@ class Fusion(BaseEstimator):
     def decide(self, parts: np.ndarray, n_enrolled: int) -> tuple[np.ndarray, np.ndarray]:
         """Log-likelihood ratios and acceptances, from `parts` averaged over a voice's utterances."""
         calibrations = self.known_ if len(parts) == len(PARTS) else self.unknown_
-        calibration = calibrations[min(n_enrolled, _ENROLMENTS) - 1]
+        calibration = calibrations[min(n_enrolled, ENROLMENTS) - 1]
         llrs = np.tensordot(calibration.weights, parts, 1) + calibration.offset
         return llrs, llrs >= calibration.threshold
 
     def _calibrations(self, blocks: list[Scored]) -> list[Calibration]:
-        return [Calibration.of(blocks, n, self.false_accept) for n in range(1, _ENROLMENTS + 1)]
+        return [Calibration.of(blocks, n, self.false_accept) for n in range(1, ENROLMENTS + 1)]
 
 
-def sample(corpus: "Corpus", sequences: Sequences) -> tuple["Corpus", Sequences]:
+def sample(corpus: "Corpus", sequences: Sequence[T]) -> tuple["Corpus", list[T]]:
     """The items that training uses, held in memory: whole sets of one speaker's repetitions of a phrase."""
     sets = corpus.table.groupby(["speaker", "phrase"])
     early = sets.cumcount().to_numpy() < _REPETITIONS
@@ -144,10 +136,18 @@ def other_half(blocks: list["TrialBlock"], number: int) -> list["TrialBlock"]:
     return blocks[(number + 1) % 2 :: 2]
 
 
-def _calibration_folds(trials: "Trials") -> list[list["TrialBlock"]]:
+def calibration_folds(corpus: "Corpus", n_phrases: int) -> list[list["TrialBlock"]]:
     """The blocks of a sample of the phrases, fold by fold."""
+    from voxspace.protocols.trials import Trials  # only training needs it
+
+    trials = Trials(corpus) if corpus.table["speaker"].nunique() >= 4 else None
+    if not trials or not trials.disjoint:
+        raise InputError(
+            "Training takes four speakers or more who each say a phrase at least twice, so that the "
+            f"threshold can be set on voices held out. {corpus.name} has fewer."
+        )
     names = sorted({block.phrase for block in trials.blocks})
-    chosen = {names[i] for i in spread(len(names), _PHRASES)}
+    chosen = {names[i] for i in spread(len(names), n_phrases)}
     folds = [[block for block in blocks if block.phrase in chosen] for blocks in trials.by_fold()]
     return [blocks for blocks in folds if blocks]
 
@@ -178,30 +178,3 @@ def _held_out(
     halves = [FrameComparer().fit(*background(other_half(blocks, number))) for number in (0, 1)]
     unknown = [scored(block, half.scores) for block, half in zip(blocks, cycle(halves))]
     return known, unknown
-
-
-def _logistic_weights(scores: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, float]:
-    """The weights and offset that turn (n_trials, n_parts) scores into log-likelihood ratios."""
-    from sklearn.linear_model import LogisticRegression  # slow to import, and only training needs it
-
-    mean = scores.mean(axis=0)
-    scale = np.maximum(scores.std(axis=0), 1e-9)
-    standard = (scores - mean) / scale
-    while True:
-        model = LogisticRegression(C=0.1, class_weight="balanced").fit(standard, target)
-        n_parts_left = np.count_nonzero(standard.any(axis=0))
-        if model.coef_.min() >= 0 or n_parts_left == 1:
-            break
-        standard[:, model.coef_.argmin()] = 0  # a part whose weight comes out negative only fits noise
-    weights = model.coef_[0] / scale
-    return weights, float(model.intercept_[0] - weights @ mean)
-
-
-def _threshold(impostors: np.ndarray, false_accept: float) -> float:
-    """A ratio that no more than the share `false_accept` of these impostors reach."""
-    highest = np.quantile(impostors, 1 - false_accept, method="higher")
-    if len(impostors) * false_accept < 5:
-        # Too few trials cannot show that quantile: take a Gaussian's, with a margin of half a deviation.
-        n_deviations = 0.5 - ndtri(false_accept)
-        highest = max(highest, impostors.mean() + impostors.std() * n_deviations)
-    return float(highest + 1e-6)

@@ -8,8 +8,10 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
 
 from voxspace.functional import BasisSmoother, FunctionalPCA
 from voxspace.storage.schema import Floats, Integers, Schema
+from voxspace.systems.heard import SavedHeard
 from voxspace.systems.saved_front import SavedFront, front_from_v1
 from voxspace.systems.speaker.fusion import Calibration, Fusion
+from voxspace.systems.speaker.saved_gates import SavedGates, SavedSpectrum
 from voxspace.systems.speaker.scorers import Cohort, FrameComparer, Phrase, PhraseComparer
 
 
@@ -93,7 +95,7 @@ class SavedHarmonics(Schema):
     @classmethod
     def of(cls, fpca: FunctionalPCA) -> Self:
         return cls(
-            basis=fpca.smoother_.basis,
+            basis="fourier" if fpca.smoother_.basis == "fourier" else "bspline",
             penalty=fpca.smoother_.penalty_,
             gram=fpca.smoother_.gram_,
             roughness=fpca.smoother_.roughness_,
@@ -198,13 +200,19 @@ class SavedBand(Schema):
 
 
 class SavedVerifier(Schema):
-    """A speaker model. A voice holds its `identity`."""
+    """A speaker model. A voice holds its `identity`. One migrated from version 1 has no `gates` and no `heard`."""
 
     false_accept: Annotated[float, Field(gt=0, lt=1)]
     skip_bad: bool
     identity: str
     notes: list[str]
     bands: Annotated[list[SavedBand], Field(min_length=1)]
+    gates: SavedGates | None
+    heard: SavedHeard | None
+
+    def implied_sizes(self) -> dict[str, int]:
+        front = self.bands[0].front
+        return {"mels": front.n_mels or 0, "cepstra": front.n_ceps, "columns": 2 * front.n_ceps}
 
 
 class SavedVoice(Schema):
@@ -213,6 +221,7 @@ class SavedVoice(Schema):
     model: str
     phrase: str | None
     takes: Annotated[dict[int, SavedSequences], Field(min_length=1)]
+    spectra: list[SavedSpectrum]
 
 
 def verifier_from_v1(model: dict[str, Any]) -> dict[str, Any]:
@@ -223,13 +232,15 @@ def verifier_from_v1(model: dict[str, Any]) -> dict[str, Any]:
         "identity": model["identity_"],
         "notes": model["notes_"],
         "bands": [_band_from_v1(band) for band in model["bands_"]],
+        "gates": None,
+        "heard": None,
     }
 
 
 def voice_from_v1(voice: dict[str, Any]) -> dict[str, Any]:
     """The fields of `SavedVoice`."""
     takes = {rate: SavedSequences.of(sequences) for rate, sequences in voice["sequences"].items()}
-    return {"model": voice["model"], "phrase": voice["phrase"], "takes": takes}
+    return {"model": voice["model"], "phrase": voice["phrase"], "takes": takes, "spectra": []}
 
 
 def _band_from_v1(band: dict[str, Any]) -> dict[str, Any]:

@@ -53,20 +53,10 @@ class Cohort:
 
     def _standard(self, plain: np.ndarray, cohort_scores: np.ndarray) -> np.ndarray:
         """Each row of `plain` in standard units of the same utterance's scores on the cohort."""
-        impostors = self._impostors(cohort_scores)
+        impostors = other_speakers(cohort_scores, self.speakers)
         mean = cohort_scores.mean(axis=1, keepdims=True, where=impostors)
         deviation = cohort_scores.std(axis=1, keepdims=True, where=impostors)
         return (plain - mean) / np.maximum(deviation, 1e-3)
-
-    def _impostors(self, cohort_scores: np.ndarray) -> np.ndarray:
-        """For each row, the members that count: all but the nearest speaker, who may be that very person."""
-        n_speakers = self.speakers.max() + 1
-        if n_speakers < COHORT_SPEAKERS:
-            return np.ones(cohort_scores.shape, bool)
-        spoken_by = np.eye(n_speakers)[self.speakers]
-        speaker_means = cohort_scores @ (spoken_by / spoken_by.sum(axis=0))
-        nearest = speaker_means.argmax(axis=1)
-        return self.speakers != nearest[:, None]
 
 
 class FrameComparer(BaseEstimator):
@@ -74,17 +64,7 @@ class FrameComparer(BaseEstimator):
 
     def fit(self, sequences: Sequences, speakers: np.ndarray, phrases: np.ndarray) -> Self:
         """Learn the whitening, and keep a cohort of all phrases."""
-        pairs = [(sequences[a], sequences[b]) for a, b in _repetitions(speakers, phrases)]
-        frames = np.concatenate([first for first, _ in pairs])
-        self.mean_ = frames.mean(axis=0)
-        deviation = np.maximum(frames.std(axis=0), 1e-6)
-
-        scatters = pmap(partial(_within_scatter, deviation), chunks(pairs, 100), local=True)
-        covariance = np.sum(scatters, axis=0) / len(frames)
-        variances, axes = np.linalg.eigh(covariance)
-        scales = np.sqrt(np.maximum(variances, 0) + 1e-3 * variances.mean() + 1e-9)
-        self.whitening_ = (axes / scales / deviation[:, None]).astype(np.float32)
-
+        self.mean_, self.whitening_ = within_whitening(sequences, speakers, phrases)
         members = spread(len(sequences), COHORT)
         self.cohort_ = Cohort.of([self.units(sequences[i]) for i in members], speakers[members])
         return self
@@ -95,7 +75,7 @@ class FrameComparer(BaseEstimator):
 
     def units(self, x: np.ndarray) -> np.ndarray:
         """Whitened frames of length 1."""
-        return _unit_rows(self.whitened(x))
+        return unit_rows(self.whitened(x))
 
     def scores(self, enrolments: Sequences, tests: Sequences, cohort: Cohort | None = None) -> np.ndarray:
         """The (2, n_enrolments, n_tests) negated distances, plain and after s-norm."""
@@ -179,12 +159,12 @@ class PhraseComparer(BaseEstimator):
         """The phrase, as yet without vectors, and each utterance less the mean utterance."""
         whitened = [self.frames_.whitened(x) for x in sequences]
         members = spread(len(sequences), COHORT)
-        units = [_unit_rows(whitened[i]) for i in members]
+        units = [unit_rows(whitened[i]) for i in members]
         cohort = Cohort.of(units, speakers[members])
 
         distances = dtw_distances(units[:_MEDOID_CANDIDATES])
         medoid = units[distances.sum(axis=1).argmin()]
-        template = _unit_rows(np.mean([register(x, medoid) for x in units], axis=0))
+        template = unit_rows(np.mean([register(x, medoid) for x in units], axis=0))
 
         aligned = np.array([self._aligned(x, template) for x in whitened])
         mean = aligned.mean(axis=0)
@@ -193,9 +173,35 @@ class PhraseComparer(BaseEstimator):
     def _aligned(self, x: np.ndarray, template: np.ndarray) -> np.ndarray:
         """`x` on the template's time axis: warped by DTW, or else stretched evenly."""
         if self.registered:
-            return register(_unit_rows(x), template, values=x)
+            return register(unit_rows(x), template, values=x)
         nearest_frames = np.linspace(0, len(x) - 1, len(template)).round().astype(int)
         return x[nearest_frames]
+
+
+def other_speakers(cohort_scores: np.ndarray, speakers: np.ndarray) -> np.ndarray:
+    """For each row, the members that count: all but the nearest speaker, who may be that very person."""
+    n_speakers = speakers.max() + 1
+    if n_speakers < COHORT_SPEAKERS:
+        return np.ones(cohort_scores.shape, bool)
+    spoken_by = np.eye(n_speakers)[speakers]
+    speaker_means = cohort_scores @ (spoken_by / spoken_by.sum(axis=0))
+    nearest = speaker_means.argmax(axis=1)
+    return speakers != nearest[:, None]
+
+
+def within_whitening(
+    sequences: Sequences, speakers: np.ndarray, phrases: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean frame, and the matrix after which one speaker's repetitions differ equally in every direction."""
+    pairs = [(sequences[a], sequences[b]) for a, b in _repetitions(speakers, phrases)]
+    frames = np.concatenate([first for first, _ in pairs])
+    deviation = np.maximum(frames.std(axis=0), 1e-6)
+
+    scatters = pmap(partial(_within_scatter, deviation), chunks(pairs, 100), local=True)
+    covariance = np.sum(scatters, axis=0) / len(frames)
+    variances, axes = np.linalg.eigh(covariance)
+    scales = np.sqrt(np.maximum(variances, 0) + 1e-3 * variances.mean() + 1e-9)
+    return frames.mean(axis=0), (axes / scales / deviation[:, None]).astype(np.float32)
 
 
 def _repetitions(speakers: np.ndarray, phrases: np.ndarray) -> np.ndarray:
@@ -219,7 +225,7 @@ def _within_scatter(deviation: np.ndarray, pairs: list[tuple[np.ndarray, np.ndar
     return (stacked.T @ stacked).astype(float)
 
 
-def _unit_rows(x: np.ndarray) -> np.ndarray:
+def unit_rows(x: np.ndarray) -> np.ndarray:
     return x / np.sqrt(np.einsum("ij,ij->i", x, x) + 1e-12)[:, None]
 
 

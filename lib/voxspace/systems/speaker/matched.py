@@ -1,0 +1,233 @@
+"""Scores that a channel or a noise shared by both sides of a trial does not raise.
+
+Each side loses its mean cepstrum, and with it any filter. It is then measured against a cohort that has been given
+its noise and its bandwidth, so that what those make alike counts for nothing. Where the two sides differ in
+condition, the clearer one is first given the condition of the other.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from voxspace.dtw import dtw_distances, dtw_path, register
+from voxspace.features import FrontEnd
+from voxspace.sampling import spread
+from voxspace.systems.speaker.scorers import COHORT_SPEAKERS, other_speakers, unit_rows, within_whitening
+from voxspace.systems.speaker.spectrum import STEP, Spectrum, shortfall
+
+SPEAKER_PARTS = ("above the nearest", "s-norm", "mean spectrum")
+WORDING_PARTS = ("whole", "worst stretch", "enrolment's spread")
+DEGRADED = 0.5  # the `shortfall` in clarity from which a take counts as noisy or narrow
+_COHORT = 60  # takes, at most
+_AVERAGED = 10  # enrolment takes among which the time axis is chosen, at most
+_STRETCH = 8  # steps of a path: about one speech sound
+_PHONETIC = range(13)  # the cepstra that tell what is said
+
+
+@dataclass(frozen=True, eq=False)
+class SpectralCohort:
+    """Background takes end to end, their speakers' numbers, and the clarity that three in four of them reach."""
+
+    log_power: np.ndarray
+    noise: np.ndarray
+    ends: np.ndarray
+    speakers: np.ndarray
+    clarity: np.ndarray
+
+    @classmethod
+    def of(cls, spectra: Sequence[Spectrum], speakers: np.ndarray) -> Self:
+        rows = spread(len(spectra), _COHORT)
+        members = [spectra[row] for row in rows]
+        logs = np.log(np.concatenate([member.power for member in members]))
+        noise = np.median([member.noise for member in members], axis=0)
+        ends = np.cumsum([len(member.power) for member in members])
+        numbers = np.unique(speakers[rows], return_inverse=True)[1]
+        clarity = np.quantile([member.clarity for member in members], 0.25, axis=0)
+        return cls(logs.astype(np.float16), noise, ends, numbers, clarity)
+
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        return Spectrum(np.exp(self.log_power, dtype=np.float32), self.noise)
+
+
+@dataclass(frozen=True, eq=False)
+class Template:
+    """A speaker's takes as one, and the mean distance between them: 0 for a single take."""
+
+    spectrum: Spectrum
+    spread: float = 0.0
+
+    @cached_property
+    def phonetic(self) -> np.ndarray:
+        return _phonetic_frames(self.spectrum)
+
+
+class Side(NamedTuple):
+    """One side of a trial, with how it scores against the cohort in its own condition."""
+
+    template: Template
+    frames: np.ndarray
+    mean: np.ndarray
+    cohort_mean: float
+    cohort_deviation: float
+    cohort_nearest: float
+    cohort_radius: float
+
+
+@dataclass(frozen=True, eq=False)
+class MatchedScorer:
+    """What is learnt from the background.
+
+    Attributes
+    ----------
+    front : FrontEnd
+        The analysis that gave the spectra.
+    whitening, mean_whitening : arrays
+        By how one speaker's repetitions differ: frame by frame, and in their mean cepstrum.
+    widest_spread : float
+        Enrolment takes that differ by more than this earn no more tolerance for it.
+    cohorts : dict
+        By phrase; under None, one of all phrases.
+    """
+
+    front: FrontEnd
+    whitening: np.ndarray
+    mean_whitening: np.ndarray
+    widest_spread: float
+    cohorts: dict[str | None, SpectralCohort]
+
+    @classmethod
+    def train(
+        cls,
+        front: FrontEnd,
+        n_ceps: int,
+        spectra: Sequence[Spectrum],
+        speakers: np.ndarray,
+        phrases: np.ndarray,
+    ) -> Self:
+        """Learn from labelled takes."""
+        frames = [spectrum.frames(range(1, 1 + n_ceps)) for spectrum in spectra]
+        means = np.array([_static_mean(x) for x in frames])
+        centred = [x - mean for x, mean in zip(frames, means, strict=True)]
+        whitening = within_whitening(centred, speakers, phrases)[1]
+        mean_whitening = within_whitening(list(means[:, None, :n_ceps]), speakers, phrases)[1]
+
+        cohorts: dict[str | None, SpectralCohort] = {None: SpectralCohort.of(spectra, speakers)}
+        spreads = []
+        for phrase in np.unique(phrases):
+            rows = np.flatnonzero(phrases == phrase)
+            if len(set(speakers[rows])) >= COHORT_SPEAKERS:
+                cohorts[str(phrase)] = SpectralCohort.of([spectra[row] for row in rows], speakers[rows])
+            for speaker in np.unique(speakers[rows])[:20]:
+                spreads.append(_spread([spectra[row] for row in rows[speakers[rows] == speaker][:3]]))
+        return cls(front, whitening, mean_whitening, float(np.quantile(spreads, 0.9)), cohorts)
+
+    def template(self, spectra: Sequence[Spectrum]) -> Template:
+        """The takes warped onto the most typical of them, and averaged."""
+        if len(spectra) == 1:
+            return Template(spectra[0])
+        frames = [self._frames(spectrum)[0] for spectrum in spectra]
+        typical = dtw_distances(frames[:_AVERAGED]).sum(axis=1).argmin()
+        axis = np.repeat(frames[typical], STEP, axis=0)
+        warped = []
+        for x, spectrum in zip(frames, spectra, strict=True):
+            logs = np.log(spectrum.power)
+            warped.append(register(np.repeat(x, STEP, axis=0)[: len(logs)], axis, values=logs))
+        power = np.exp(np.mean(warped, axis=0))
+        noise = np.exp(np.mean([np.log(spectrum.noise) for spectrum in spectra], axis=0))
+        level = power.mean()
+        tolerance = min(_spread(spectra[:_AVERAGED]), self.widest_spread)
+        clipped = 2 * sum(spectrum.clipped for spectrum in spectra) >= len(spectra)
+        return Template(Spectrum(power / level, noise / level, clipped), tolerance)
+
+    def side(self, template: Template, cohort: SpectralCohort) -> Side:
+        """Measure a voice or a test against the cohort, put in its condition."""
+        frames, mean = self._frames(template.spectrum)
+        members = cohort.spectrum.like(template.spectrum, self.front).frames(self._coefficients)
+        starts = np.append(0, cohort.ends[:-1] // STEP)
+        lengths = np.diff(starts, append=len(members))
+        means = np.add.reduceat(members, starts) / lengths[:, None].astype(np.float32)
+        n_ceps = len(self.mean_whitening)
+        members[:, :n_ceps] -= np.repeat(means[:, :n_ceps], lengths, axis=0)
+        scores = -dtw_distances([frames], np.split(unit_rows(members @ self.whitening), starts[1:]))
+        impostors = np.sort(scores[other_speakers(scores, cohort.speakers)])
+        nearest = impostors[-max(1, len(impostors) // 4) :]
+        radius = np.sqrt((means[:, :n_ceps] @ self.mean_whitening).var(axis=0).sum())
+        deviation = max(impostors.std(), 1e-3)
+        return Side(template, frames, mean, impostors.mean(), deviation, nearest.mean(), max(radius, 1e-3))
+
+    def pairs(self, voice: Side, tests: Sequence[Side], cohort: SpectralCohort) -> list[tuple[Side, Side]]:
+        """The two sides of each trial, in one condition."""
+        own = voice.template.spectrum.clarity
+        theirs = np.array([test.template.spectrum.clarity for test in tests])
+        # Being less clear counts only below what the cohort reaches: above it, clean takes differ anyway.
+        test_worse = shortfall(theirs, np.minimum(own, cohort.clarity))
+        voice_worse = shortfall(own, np.minimum(theirs, cohort.clarity))
+        pairs = []
+        for test, test_by, voice_by in zip(tests, test_worse, voice_worse, strict=True):
+            if max(test_by, voice_by) < DEGRADED:
+                pairs.append((voice, test))
+            elif test_by > voice_by:
+                pairs.append((self._lowered(voice, test, cohort), test))
+            else:
+                pairs.append((voice, self._lowered(test, voice, cohort)))
+        return pairs
+
+    @property
+    def _coefficients(self) -> range:
+        return range(1, 1 + len(self.mean_whitening))
+
+    def _frames(self, spectrum: Spectrum) -> tuple[np.ndarray, np.ndarray]:
+        """Whitened frames of length 1 without their mean cepstrum, and that mean, whitened."""
+        x = spectrum.frames(self._coefficients)
+        mean = _static_mean(x)
+        return unit_rows((x - mean) @ self.whitening), mean[: len(self.mean_whitening)] @ self.mean_whitening
+
+    def _lowered(self, clearer: Side, other: Side, cohort: SpectralCohort) -> Side:
+        """`clearer` in the condition of `other`. The mean spectrum is then that of `other`, and is no evidence."""
+        spectrum = clearer.template.spectrum.like(other.template.spectrum, self.front)
+        return self.side(Template(spectrum, clearer.template.spread), cohort)._replace(mean=np.empty(0))
+
+
+def speaker_parts(voice: Side, test: Side) -> list[float]:
+    """The `SPEAKER_PARTS` of a trial. Higher means more likely one speaker."""
+    plain = -dtw_distances([voice.frames], [test.frames]).item()
+    above_nearest = plain - (voice.cohort_nearest + test.cohort_nearest) / 2
+    s_norm = np.mean([(plain - side.cohort_mean) / side.cohort_deviation for side in (voice, test)])
+    # Another microphone moves the mean as far as another speaker does, so a gap beyond that says no more.
+    gap = 1.0
+    if len(voice.mean) and len(test.mean):
+        radius = np.sqrt(voice.cohort_radius * test.cohort_radius)
+        gap = float(np.clip(np.linalg.norm(voice.mean - test.mean) / radius, 0.3, 1))
+    return [above_nearest, float(s_norm), -np.log(gap)]
+
+
+def wording_parts(voice: Template, test: Template) -> list[float]:
+    """The `WORDING_PARTS` of a trial. Phrases that differ in one sound are alike but for one stretch of the path."""
+    path = np.asarray(dtw_path(voice.phonetic, test.phonetic))
+    costs = np.linalg.norm(voice.phonetic[path[:, 0]] - test.phonetic[path[:, 1]], axis=1)
+    width = min(_STRETCH, len(costs))
+    worst = np.convolve(costs, np.ones(width) / width, "valid").max()
+    return [-costs.mean(), -worst, voice.spread]
+
+
+def _static_mean(frames: np.ndarray) -> np.ndarray:
+    """The mean of the cepstra, with zeros for their deltas."""
+    mean = frames.mean(axis=0)
+    mean[len(mean) // 2 :] = 0
+    return mean
+
+
+def _phonetic_frames(spectrum: Spectrum) -> np.ndarray:
+    frames = spectrum.frames(_PHONETIC)
+    lifter = np.sqrt(np.arange(1, len(_PHONETIC) + 1, dtype=np.float32))
+    return unit_rows((frames - _static_mean(frames)) * np.concatenate([lifter, 3 * lifter]))
+
+
+def _spread(spectra: Sequence[Spectrum]) -> float:
+    """The mean distance between takes, in what they say."""
+    distances = dtw_distances([_phonetic_frames(spectrum) for spectrum in spectra])
+    return float(distances.sum() / max(len(spectra) * (len(spectra) - 1), 1))

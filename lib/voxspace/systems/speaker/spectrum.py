@@ -1,0 +1,83 @@
+"""A take as mel-band power beside its noise: the form in which one recording's condition is put on another."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+from scipy import fft
+from scipy.ndimage import gaussian_filter1d, uniform_filter1d
+
+from voxspace.features import FrontEnd, Utterance, deltas
+
+STEP = 2  # every second frame is compared, which is four times as fast and no less accurate
+_MARGIN = 10  # frames kept beyond each end of the speech
+# Power below these floors is hidden, so that a band which a filter has emptied looks the same however it was emptied.
+_FLOOR = 1e-4  # as a share of the take's mean power
+_FRAME_FLOOR = 2e-4  # as a share of the frame's
+_SMOOTHING = 2  # bands: enough to lose the harmonics of a voice, and to keep the edges of a filter
+_NOISE_FRAMES = 997
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """The (n_frames, n_bands) `power` of a phrase, with a mean of about 1, and the (n_bands,) power of its `noise`."""
+
+    power: np.ndarray
+    noise: np.ndarray
+    clipped: bool = False
+
+    @classmethod
+    def of(cls, utterance: Utterance, clipped: bool = False) -> "Spectrum":
+        """From an utterance with all its cepstra, c0 among them. The noise is that of the quietest frames."""
+        logs = fft.idct(utterance.cepstra, norm="ortho")
+        power = np.exp(logs)
+        quietest = np.argsort(uniform_filter1d(logs.mean(axis=1), 5))[: max(5, len(logs) // 8)]
+        first, last = np.flatnonzero(utterance.speech)[[0, -1]]
+        phrase = power[max(first - _MARGIN, 0) : last + 1 + _MARGIN]
+        whole_steps = len(phrase) - len(phrase) % STEP
+        level = phrase.mean()
+        return cls(phrase[:whole_steps] / level, power[quietest].mean(axis=0) / level, clipped)
+
+    @cached_property
+    def clarity(self) -> np.ndarray:
+        """For each band, the logarithm of how far the phrase rises above the noise and the floors."""
+        ratio = self.power.mean(axis=0) / (self.noise + _FLOOR + _FRAME_FLOOR)
+        return gaussian_filter1d(np.log1p(ratio), _SMOOTHING)
+
+    @cached_property
+    def _speech(self) -> np.ndarray:
+        """The smoothed logarithm of the mean power without the noise: the voice and the channel together."""
+        power = np.maximum(self.power.mean(axis=0) - self.noise, self.noise / 20)
+        return gaussian_filter1d(np.log(power + 1e-20), _SMOOTHING)
+
+    def like(self, other: "Spectrum", front: FrontEnd) -> "Spectrum":
+        """This speech as it would be through the channel of `other`, and in its noise."""
+        gain = np.exp(other._speech - self._speech)
+        added = np.maximum(other.noise - gain * self.noise, 0)
+        flicker = np.take(_white_noise(front), np.arange(len(self.power)), axis=0, mode="wrap")
+        return Spectrum(gain * self.power + added * flicker, gain * self.noise + added)
+
+    def frames(self, coefficients: range) -> np.ndarray:
+        """Those cepstra beside their deltas, at every `STEP`-th frame."""
+        floors = _FLOOR + _FRAME_FLOOR * self.power.mean(axis=1, keepdims=True)
+        cepstra = np.log(self.power + floors) @ _cosines(len(self.noise), coefficients)
+        return np.hstack([cepstra[::STEP], deltas(cepstra, 3)[::STEP]])
+
+
+def shortfall(clarity: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """How far `clarity` falls below what is expected, on average over the bands. Exceeding it makes up for nothing."""
+    return np.maximum(expected - clarity, 0).mean(axis=-1)
+
+
+@cache
+def _cosines(n_bands: int, coefficients: range) -> np.ndarray:
+    return fft.dct(np.eye(n_bands, dtype=np.float32), norm="ortho")[:, coefficients]
+
+
+@cache
+def _white_noise(front: FrontEnd) -> np.ndarray:
+    """How the power of steady noise varies from frame to frame in each band, about a mean of 1."""
+    n_samples = round((_NOISE_FRAMES + 5) * front.shift * front.rate)
+    cepstra = front(np.random.default_rng(0).normal(0, 0.1, n_samples)).cepstra[:_NOISE_FRAMES]
+    power = np.exp(fft.idct(cepstra, norm="ortho"))
+    return power / power.mean(axis=0)
