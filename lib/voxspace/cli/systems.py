@@ -1,4 +1,4 @@
-"""The commands ``train``, ``identify``, ``enroll`` and ``verify``."""
+"""The commands ``train``, ``identify``, ``enroll``, ``verify`` and ``evaluate``."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,6 +12,12 @@ from voxspace.spreadsheet import write_rows
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _audio = click.argument("audio", nargs=-1, required=True)
+_false_accept = click.option(
+    "--false-accept",
+    type=float,
+    metavar="RATE",
+    help="The share of impostors to let in, such as 0.001, in place of the one that the model was trained with.",
+)
 
 
 @click.command()
@@ -64,9 +70,11 @@ def identify(model: Path, audio: Sequence[str]) -> None:
 
     identifier = LanguageIdentifier.load(model)
 
-    def answers(paths: Sequence[str]) -> Iterator[tuple[str, str] | None]:
+    def answers(paths: Sequence[str]) -> Iterator[tuple[str, str] | str]:
         for p in identifier.predict_proba(paths):
-            yield (str(identifier.classes_[p.argmax()]), f"{p.max():.4f}") if p.max() > 0 else None
+            yield (
+                (str(identifier.classes_[p.argmax()]), f"{p.max():.4f}") if p.max() > 0 else "holds no speech"
+            )
 
     _print(("path", "language", "probability"), audio, answers, ("", ""))
 
@@ -93,25 +101,55 @@ def enroll(model: Path, audio: Sequence[str], out: Path, phrase: str | None) -> 
 @click.argument("model", type=_FILE)
 @click.argument("voice", type=_FILE)
 @_audio
-def verify(model: Path, voice: Path, audio: Sequence[str]) -> None:
+@_false_accept
+def verify(model: Path, voice: Path, audio: Sequence[str], false_accept: float | None) -> None:
     """Print as CSV each file's log-likelihood ratio, and whether it is accepted.
 
+    A file that the model cannot judge gets no score and is not accepted; the cause goes to standard error.
     Nothing here resists a replayed recording or a synthetic voice.
     """
     from voxspace.systems import SpeakerVerifier, Voice
 
     verifier, enrolled = SpeakerVerifier.load(model), Voice.load(voice)
-    verifier.verify(enrolled, [])  # refuses another model's voice
+    verifier.judge(enrolled, [], false_accept)  # refuses another model's voice, or an impossible rate
 
-    def answers(paths: Sequence[str]) -> Iterator[tuple[str, str] | None]:
-        for llr, accepted in zip(*verifier.verify(enrolled, paths), strict=True):
-            yield (f"{llr:.4f}", str(accepted).lower()) if llr == llr else None
+    def answers(paths: Sequence[str]) -> Iterator[tuple[str, str] | str]:
+        for decision in verifier.judge(enrolled, paths, false_accept):
+            yield decision.refusal or (f"{decision.score:.4f}", str(decision.accepted).lower())
 
     _print(("path", "score", "accepted"), audio, answers, ("", "false"))
 
 
+@click.command()
+@click.argument("model", type=_FILE)
+@click.argument("corpus")
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    required=True,
+    metavar="DIR",
+    help="Where the report goes.",
+)
+@_false_accept
+@click.option("--skip-bad", is_flag=True, help="Leave out unusable items, and list them.")
+def evaluate(model: Path, corpus: str, out: Path, false_accept: float | None, skip_bad: bool) -> None:
+    """Report a language or speaker model's errors on a labelled corpus.
+
+    If the corpus has a test split, only that is tested. Recordings that the model was trained on are left out.
+    """
+    from voxspace.batch import evaluation
+
+    result = evaluation.evaluate(model, corpus, out, false_accept=false_accept, skip_bad=skip_bad)
+    figures = [f"{name}: {value}" for name, value in result.measures().items()]
+    click.echo("\n".join([*result.corpus.notes, *figures]), err=True)
+    click.echo(out / "report.html")
+
+
 def _print(header: Sequence[str], paths: Sequence[str], answers: Callable, blank: tuple[str, str]) -> None:
-    """A row for every file. One that cannot be read is named, costs no other its answer, and makes the exit 2."""
+    """A row for every file. An answer is the row's fields, or a text that says why there are none.
+
+    A file that cannot be read is named, costs no other its answer, and makes the exit status 2.
+    """
     failed = []
 
     def rows(batch: Sequence[str]) -> Iterable[tuple[str, ...]]:
@@ -123,12 +161,17 @@ def _print(header: Sequence[str], paths: Sequence[str], answers: Callable, blank
             failed.append(batch[0])
             click.echo(f"Error: {error}", err=True)
             return [(batch[0], *blank)]
-        for path in (path for path, answer in zip(batch, found, strict=True) if not answer):
-            click.echo(f"{path}: holds no speech", err=True)
-        return [(path, *(answer or blank)) for path, answer in zip(batch, found, strict=True)]
+        table: list[tuple[str, ...]] = []
+        for path, answer in zip(batch, found, strict=True):
+            if isinstance(answer, str):
+                click.echo(f"{path}: {answer}", err=True)
+                table.append((path, *blank))
+            else:
+                table.append((path, *answer))
+        return table
 
     write_rows(sys.stdout, header, (row for batch in chunks(paths, 256) for row in rows(batch)))
     sys.exit(2 if failed else 0)
 
 
-COMMANDS = (train, identify, enroll, verify)
+COMMANDS = (train, identify, enroll, verify, evaluate)
