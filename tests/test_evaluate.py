@@ -243,11 +243,15 @@ def test_a_language_report_holds_what_identify_prints(tmp_path, voxspace):
 
 @pytest.mark.slow
 def test_a_speaker_report_holds_what_verify_prints(tmp_path, voxspace):
-    model = SAVED / "v1-speaker.npz"
-    keep = "speaker in ['adam', 'f1', 'm1'] and phrase == phrase.iloc[0]"
+    corpus = load_corpus("demo-speakers")
+    model = tmp_path / "model.npz"
+    speakers = corpus.table["speaker"]
+    SpeakerVerifier().fit(corpus.select(speakers.isin(speakers.unique()[3:9]))).save(model)
+    keep = f"speaker in {list(speakers.unique()[:4])} and phrase == phrase.iloc[0]"
     paths = manifest_of("demo-speakers", keep, tmp_path / "list.csv", ["phrase"])
     rate = ["--false-accept", 0.05]
-    voxspace("evaluate", model, tmp_path / "list.csv", "--out", tmp_path / "out", *rate)
+    done = voxspace("evaluate", model, tmp_path / "list.csv", "--out", tmp_path / "out", *rate)
+    assert f"trained on them: {len(paths) // 4} of {len(paths)} items" in done.stderr
     voice = pd.read_csv(tmp_path / "out/scores/voices.csv").iloc[0]
     enrolments = paths[voice["takes"].split(" | ")]
     voxspace("enroll", model, *enrolments, "--phrase", voice["phrase"], "--out", tmp_path / "voice.npz")
