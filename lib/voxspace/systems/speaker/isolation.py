@@ -28,6 +28,7 @@ _POSSIBLE = 0.3  # the same for a recording's likeliest stretch
 _CONSONANTS = 35  # start no further than this from the loud part of a phrase
 _CLOSURE = 18  # the longest pause before a consonant that still belongs to the word
 _JOIN = 8  # digital silence this long is no closure, but a join between two recordings
+_SHORT = 50  # a word of one syllable, tightly trimmed
 _NOTE = 12  # what is shorter, and next to a tone, is another note
 _LONG = 130  # a longer background is cut down to `_BACKGROUND`
 _BACKGROUND = 50
@@ -57,10 +58,13 @@ def isolate(samples: np.ndarray, rate: int) -> np.ndarray | None:
     held = ndimage.minimum_filter1d(np.where(speech, levels, _ZEROS_DB), 5)
     loudness = float(held.max())  # of a vowel, since a tap does not hold its level for 50 ms
     taps = _taps(blocks, levels, speech, loudness)
-    loud = ndimage.binary_opening(speech & ~taps & (levels > loudness - 15), np.ones(3))
+    strong = speech & (levels > loudness - 15)
+    if not ndimage.binary_opening(strong & ~taps, np.ones(3)).any():
+        taps[:] = False  # it is the only vowel of a short word
+    loud = ndimage.binary_opening(strong & ~taps, np.ones(3))
     if loudness < MIN_LEVEL_DB or not loud.any():
         return None
-    if np.ptp(ndimage.maximum_filter1d(levels, 3)[speech]) < 2:  # a hum
+    if len(levels) > _SHORT and np.ptp(ndimage.maximum_filter1d(levels, 3)[speech]) < 2:  # a hum
         return None
 
     first, last = np.flatnonzero(loud)[[0, -1]]
@@ -156,7 +160,7 @@ def _speech(blocks: np.ndarray, tones: np.ndarray) -> np.ndarray:
     muted = np.where(tones[start:, None], 0, blocks[start:]).ravel()
     muted = np.pad(muted, (0, 3 * step - len(muted) % step))
     probabilities = speech_probabilities(muted, RATE)
-    if probabilities.max() < _SURE and heard.sum() < _BACKGROUND:
+    if probabilities.max() < _SURE and heard.sum() <= _SHORT:
         # A very short word is over before the detector is sure. It does better on hearing the word again.
         again = speech_probabilities(np.tile(muted, 2), RATE)[len(probabilities) :]
         if again.max() >= _LIKELY:
@@ -173,8 +177,8 @@ def _speech(blocks: np.ndarray, tones: np.ndarray) -> np.ndarray:
         beyond_a_tone = tones[(steps > ends[0]) & (steps < ends[1])].sum() >= 20
         if beyond_a_tone and peak < 0.95 * best:
             continue  # what muting leaves of a tune can sound like a word
-        if likeliest and best < _SURE:
-            speech |= (steps >= run.start - 4) & (steps < run.stop)
+        if likeliest and (best < _SURE or run.stop - run.start < 5):
+            speech |= (steps >= run.start - 4) & (steps < max(run.stop, run.start + 3))
         elif likeliest or run.stop - run.start >= 3:
             # The detector is about a step late at the start, and two or more at the end.
             speech |= (steps >= run.start - 1) & (steps < max(run.stop - 2, run.start + 2))
