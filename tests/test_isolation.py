@@ -105,3 +105,12 @@ def test_a_few_samples_are_no_speech(length):
 def test_bad_samples_are_refused(samples):
     with pytest.raises(InputError, match="one channel"):
         isolate(samples, RATE)
+
+
+def test_a_trimmed_word_is_kept_when_the_detector_misses_it(takes, monkeypatch):
+    deaf = "voxspace.systems.speaker.isolation.speech_probabilities"
+    monkeypatch.setattr(deaf, lambda samples, rate: np.zeros(len(samples) // 512))
+    word = tight(takes[0])[: RATE // 2]
+    np.testing.assert_array_equal(isolate(word, RATE), word)
+    swelling_hiss = np.hanning(len(word)) * conditions.hiss(0.5, RATE, np.random.default_rng(0))
+    assert isolate(swelling_hiss, RATE) is None

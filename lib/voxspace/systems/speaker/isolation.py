@@ -55,6 +55,8 @@ def isolate(samples: np.ndarray, rate: int) -> np.ndarray | None:
 
     tones = _tones(blocks, levels)
     speech = _speech(blocks, tones)
+    if not speech.any() and _is_syllable(blocks, levels, tones):
+        return _centred(samples)
     held = ndimage.minimum_filter1d(np.where(speech, levels, _ZEROS_DB), 5)
     loudness = float(held.max())  # of a vowel, since a tap does not hold its level for 50 ms
     taps = _taps(blocks, levels, speech, loudness)
@@ -183,6 +185,19 @@ def _speech(blocks: np.ndarray, tones: np.ndarray) -> np.ndarray:
             # The detector is about a step late at the start, and two or more at the end.
             speech |= (steps >= run.start - 1) & (steps < max(run.stop - 2, run.start + 2))
     return speech & heard
+
+
+def _is_syllable(blocks: np.ndarray, levels: np.ndarray, tones: np.ndarray) -> bool:
+    """Whether a brief recording swells and has a pitch, as do the few trimmed words that the detector misses."""
+    if len(levels) > 2 * _SHORT or tones.any() or np.ptp(ndimage.maximum_filter1d(levels, 3)) < 6:
+        return False
+    if levels.min() < _DITHER_DB:
+        return False
+    windows = sliding_window_view(np.diff(blocks.ravel()), _WINDOW)[::_BLOCK]
+    correlations = fft.irfft(np.abs(_spectra(windows)) ** 2)
+    at_a_pitch = correlations[:, RATE // 400 : RATE // 70].max(axis=1)
+    voiced = at_a_pitch > 0.4 * correlations[:, 0]
+    return bool(ndimage.binary_opening(voiced, np.ones(5)).any())
 
 
 def _taps(blocks: np.ndarray, levels: np.ndarray, speech: np.ndarray, loudness: float) -> np.ndarray:
