@@ -13,6 +13,7 @@ from voxspace.errors import InputError
 PREEMPHASIS = 0.97
 SILENCE_DB = -120.0  # the floor of every band, and so the energy of digital silence
 HUM_HZ = 80.0  # frame energy leaves out what lies below
+_TAPERS = {"hamming": np.hamming, "hann": np.hanning}
 _BLOCK_SAMPLES = 2**16  # transformed at once, sized for the processor's cache
 
 
@@ -30,6 +31,7 @@ class Analysis(NamedTuple):
     preemphasis: float = PREEMPHASIS
     silence_db: float = SILENCE_DB
     hum_hz: float = HUM_HZ
+    taper: str = "hamming"
 
     @property
     def width(self) -> int:
@@ -145,6 +147,8 @@ def check_analysis(analysis: Analysis) -> None:
         raise InputError(
             f"The band from {analysis.fmin} to {fmax} Hz does not fit a sample rate of {rate} Hz."
         )
+    if analysis.taper not in _TAPERS:
+        raise InputError(f"The taper is 'hamming' or 'hann', not {analysis.taper!r}.")
     if not 0 <= analysis.preemphasis < 1:
         raise InputError(f"preemphasis must be at least 0 and less than 1, not {analysis.preemphasis}.")
 
@@ -169,14 +173,14 @@ def _squared_spectra(
             windows[:: int(hop)] if hop == int(hop) else windows[starts - starts[0]]
         )  # a slice copies nothing
         padded = buffer[: len(starts)]
-        np.multiply(frames, _taper(width), out=padded[:, :width])
+        np.multiply(frames, _taper(analysis.taper, width), out=padded[:, :width])
         parts = fft.rfft(padded).view(np.float32)
         yield rows, np.square(parts, out=parts)
 
 
 @lru_cache(maxsize=32)
-def _taper(width: int) -> np.ndarray:
-    return np.hamming(width).astype(np.float32)
+def _taper(name: str, width: int) -> np.ndarray:
+    return _TAPERS[name](width).astype(np.float32)
 
 
 @lru_cache(maxsize=32)
@@ -191,7 +195,7 @@ def _filter_bank(analysis: Analysis, warp: float) -> np.ndarray:
     triangles = [np.interp(warped, edges[k : k + 3], [0, 1, 0]) for k in range(n_mels)]
 
     # The energy is that of the samples themselves, so the gains of the pre-emphasis and the window are undone.
-    taper = np.hamming(analysis.width)
+    taper = _TAPERS[analysis.taper](analysis.width)
     emphasis = np.abs(1 - analysis.preemphasis * np.exp(-2j * np.pi * hz / analysis.rate)) ** 2
     gain = emphasis * analysis.n_fft * (taper @ taper)
     energy = np.where(hz >= analysis.hum_hz, 2 / gain, 0)

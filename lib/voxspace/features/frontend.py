@@ -38,6 +38,8 @@ class FrontEnd:
         A clip that never rises this far above its quietest frames is steady noise.
     min_level_db : float
         Nothing quieter is speech.
+    taper : {"hamming", "hann"}
+        The window's shape. Hann's leaks less of a loud band into distant quiet ones.
 
     Examples
     --------
@@ -61,6 +63,7 @@ class FrontEnd:
     hum_hz: float = HUM_HZ
     min_contrast_db: float = MIN_CONTRAST_DB
     min_level_db: float = MIN_LEVEL_DB
+    taper: str = "hamming"
 
     @property
     def analysis(self) -> Analysis:

@@ -16,6 +16,7 @@ _V1_CONSTANTS = {
     "hum_hz": 80.0,
     "min_contrast_db": 6.0,
     "min_level_db": -80.0,
+    "taper": "hamming",
 }
 
 
@@ -38,6 +39,7 @@ class SavedFront(Schema):
     hum_hz: NonNegativeFloat
     min_contrast_db: FiniteFloat
     min_level_db: FiniteFloat
+    taper: str
 
     @classmethod
     def of(cls, front: FrontEnd) -> Self:

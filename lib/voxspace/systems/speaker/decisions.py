@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from voxspace.systems.speaker.gates import Outcome
 
-_FUSION_SHARE = 0.6  # of the score, where neither side is degraded
+_FUSION_SHARE = 0.6  # of the score, on clean takes
+_LEAST_SHIFT = -0.3
+_MOST_SHIFT = 2.0
 
 
 class Decision(NamedTuple):
@@ -20,29 +22,19 @@ class Decision(NamedTuple):
         return cls(math.nan, False, why)
 
 
-class Thresholds(NamedTuple):
-    """The lowest ratios that pass the two gates."""
+def decide(outcome: Outcome, fused: float, trained: float, asked: float) -> Decision:
+    """Accept a trial if its wording is right and its evidence reaches the `asked` threshold.
 
-    speaker: float
-    wording: float
-
-    def margin(self, outcome: Outcome) -> float:
-        """By how much the closer gate is passed; negative if one is failed."""
-        return min(outcome.speaker - self.speaker, outcome.wording - self.wording)
-
-
-def decide(outcome: Outcome, fused: float, trained: Thresholds, asked: Thresholds) -> Decision:
-    """The gates alone accept or reject, at the `asked` rate. The score does not depend on that rate.
-
-    On clean takes the `fused` ratio ranks trials better than the gates do, but a shared channel inflates it. So it
-    joins the score only there, and never carries it across the threshold of the `trained` rate.
+    On clean takes the `fused` ratio tells speakers apart better than the matched one, but a shared channel
+    inflates it. So it counts only there, and moves the evidence by a bounded amount. The score is not so bounded, but
+    stays on the side of the `trained` threshold that the evidence is on. It does not depend on the one asked for.
     """
     if outcome.refusal:
         return Decision.refused(outcome.refusal)
-    score = outcome.speaker
-    if not outcome.degraded:
-        score += _FUSION_SHARE * (fused - score)
-    margin = trained.margin(outcome)
-    bound = trained.speaker + math.tanh(margin) / 2
+    shift = fused - outcome.speaker if outcome.clean else 0.0
+    evidence = outcome.speaker + min(max(shift, _LEAST_SHIFT), _MOST_SHIFT)
+    margin = min(evidence - trained, outcome.wording)
+    bound = trained + math.tanh(margin) / 2
+    score = outcome.speaker + _FUSION_SHARE * shift
     score = max(score, bound) if margin >= 0 else min(score, bound)
-    return Decision(float(score), asked.margin(outcome) >= 0)
+    return Decision(float(score), bool(evidence >= asked and outcome.wording >= 0))

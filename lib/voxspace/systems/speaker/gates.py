@@ -28,12 +28,18 @@ if TYPE_CHECKING:
     from voxspace.protocols.trials import TrialBlock
 
 _PHRASES = 8  # used for calibration, at most
-_WORDING_MISSES = 0.03  # of held-out targets, at least: the phrases of training may all be easy to tell apart
+_WRONG_WORDINGS = 0.02  # of held-out wrong phrases pass their gate; the other gate stops most of those
+_WORDING_MISSES = 0.02  # of held-out targets, at least: the phrases of training may all be easy to tell apart
 # The matched cohort imitates a condition only roughly, and clipping not at all. These are taken from the
 # log-likelihood ratio where both sides share one.
 _SHARED_DEGRADATION = 0.7
-_SHARED_CLIPPING = 2.5
-_LEAST_CLARITY = 0.0
+_SHARED_CLIPPING = 2.8
+_ODD = (
+    2.3  # deviations from the cohort in one band, on both sides, from which they are taken to share a channel
+)
+_LEAST_CLARITY = 1.0
+# Impostors pass this gate less often in use than in calibration, which has a smaller background and no other gate.
+_ALLOWANCE = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,31 +49,35 @@ class Gate:
     weights: np.ndarray
     offset: float
     wrong: np.ndarray
-    lowest: float = -1e9  # of the thresholds
 
     @classmethod
-    def of(cls, parts: np.ndarray, right: np.ndarray, misses: float = 0) -> Self:
-        """Fit on (n_trials, n_parts) scores. The threshold will turn away at least `misses` of the right trials."""
+    def of(cls, trials: list["_Trial"]) -> Self:
+        parts = np.array([trial.parts for trial in trials])
+        right = np.array([trial.right for trial in trials])
         weights, offset = logistic_weights(parts, right)
-        llrs = parts @ weights + offset
-        wrong = np.sort(llrs[~right]).astype(np.float32)
-        if misses:
-            return cls(weights, offset, wrong, float(np.quantile(llrs[right], misses)))
-        return cls(weights, offset, wrong)
+        return cls(weights, offset, np.sort(parts[~right] @ weights + offset).astype(np.float32))
+
+    @classmethod
+    def of_wording(cls, trials: list["_Trial"]) -> Self:
+        """A gate that is passed from 0 up."""
+        gate = cls.of(trials)
+        right = [gate.llr(trial.parts) for trial in trials if trial.right]
+        lowest = float(max(np.quantile(gate.wrong, 1 - _WRONG_WORDINGS), np.quantile(right, _WORDING_MISSES)))
+        return cls(gate.weights, gate.offset - lowest, gate.wrong - lowest)
 
     def llr(self, parts: Sequence[float]) -> float:
         return float(self.weights @ parts + self.offset)
 
     def threshold(self, false_accept: float) -> float:
-        return max(threshold_for(self.wrong, false_accept), self.lowest)
+        return threshold_for(self.wrong, 1 - (1 - false_accept) ** _ALLOWANCE)
 
 
 class Outcome(NamedTuple):
-    """A trial's two log-likelihood ratios, and whether either side is noisier or narrower than the background."""
+    """The speaker's log-likelihood ratio, the wording's margin, and whether both sides are as clear as the cohort."""
 
     speaker: float
     wording: float
-    degraded: bool
+    clean: bool
     refusal: str | None
 
 
@@ -94,23 +104,20 @@ class Gates:
         )
         trials = [trial for fold in folds for trial in fold]
 
-        def gates(kind: str, misses: float = 0) -> list[Gate]:
-            by_size = [
-                [t for t in trials if (t.kind, t.n_enrolled) == (kind, n + 1)] for n in range(ENROLMENTS)
-            ]
-            return [
-                Gate.of(np.array([t.parts for t in ts]), np.array([t.right for t in ts]), misses)
-                for ts in by_size
-            ]
+        def by_size(kind: str) -> list[list[_Trial]]:
+            of_kind = [trial for trial in trials if trial.kind == kind]
+            return [[trial for trial in of_kind if trial.n_enrolled == n] for n in range(1, ENROLMENTS + 1)]
 
-        scorer = background.scorer(np.arange(len(spectra)))
-        return cls(scorer, gates("known"), gates("new"), gates("wording", _WORDING_MISSES))
+        return cls(
+            background.scorer(np.arange(len(spectra))),
+            list(map(Gate.of, by_size("known"))),
+            list(map(Gate.of, by_size("new"))),
+            list(map(Gate.of_wording, by_size("wording"))),
+        )
 
-    def for_voice(self, phrase: str | None, n_enrolled: int) -> tuple[Gate, Gate]:
-        """The gate for the speaker, and that for the wording."""
-        size = min(n_enrolled, ENROLMENTS) - 1
+    def speaker_gate(self, phrase: str | None, n_enrolled: int) -> Gate:
         known = phrase is not None and phrase in self.scorer.cohorts
-        return (self.known_phrase if known else self.new_phrase)[size], self.wording[size]
+        return (self.known_phrase if known else self.new_phrase)[min(n_enrolled, ENROLMENTS) - 1]
 
     def outcomes(
         self, voices: Sequence[Sequence[Spectrum]], tests: Sequence[Spectrum], phrase: str | None
@@ -122,20 +129,25 @@ class Gates:
         tests_degraded = [_is_degraded(side, cohort) for side in test_sides]
         rows = []
         for takes in voices:
-            speaker, wording = self.for_voice(phrase, len(takes))
+            speaker = self.speaker_gate(phrase, len(takes))
+            wording = self.wording[min(len(takes), ENROLMENTS) - 1]
             voice = scorer.side(scorer.template(takes), cohort)
             voice_degraded = _is_degraded(voice, cohort)
+            voice_oddness = cohort.oddness(voice.template.spectrum)
             refusal = why_unusable(voice.template.spectrum)
             pairs = scorer.pairs(voice, test_sides, cohort)
             row = []
             for test, test_degraded, (first, second) in zip(tests, tests_degraded, pairs, strict=True):
                 llr = speaker.llr(speaker_parts(first, second))
-                if voice_degraded and test_degraded:
-                    llr -= _SHARED_DEGRADATION
-                if voice.template.spectrum.clipped and test.clipped:
+                both_clipped = voice.template.spectrum.clipped and test.clipped
+                if both_clipped:
                     llr -= _SHARED_CLIPPING
+                shared_oddness = np.max(voice_oddness * cohort.oddness(test)) > _ODD**2
+                if shared_oddness or (voice_degraded and test_degraded):
+                    llr -= _SHARED_DEGRADATION
                 said = wording.llr(wording_parts(first.template, second.template))
-                row.append(Outcome(llr, said, voice_degraded or test_degraded, refusal or why_unusable(test)))
+                clean = not (voice_degraded or test_degraded or both_clipped or shared_oddness)
+                row.append(Outcome(llr, said, clean, refusal or why_unusable(test)))
             rows.append(row)
         return rows
 
@@ -229,7 +241,9 @@ def _wording_trials(
         for other in blocks:
             own = [background.spectra[row] for row in other.tests if background.speakers[row] == speaker]
             right = other is block
-            tests += [(right, Template(spectrum)) for spectrum in (own if right else own[:2])]
+            tests += [
+                (right, Template(spectrum)) for spectrum in (own if right else own[: 1 + 8 // len(blocks)])
+            ]
         if all(right for right, _ in tests):
             tests += [(False, Template(_backwards(test.spectrum))) for _, test in tests]
         for _, n_enrolled, voice in (voice for voice in voices if voice[0] == speaker):

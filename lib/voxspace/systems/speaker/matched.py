@@ -24,12 +24,15 @@ DEGRADED = 0.5  # the `shortfall` in clarity from which a take counts as noisy o
 _COHORT = 60  # takes, at most
 _AVERAGED = 10  # enrolment takes among which the time axis is chosen, at most
 _STRETCH = 8  # steps of a path: about one speech sound
+_UNKNOWN_GAP = (
+    0.8  # between mean spectra that cannot be compared: about that of an impostor who nearly passes
+)
 _PHONETIC = range(13)  # the cepstra that tell what is said
 
 
 @dataclass(frozen=True, eq=False)
 class SpectralCohort:
-    """Background takes end to end, their speakers' numbers, and the clarity that three in four of them reach."""
+    """Background takes end to end, their speakers' numbers, and the clarity that nine in ten of them reach."""
 
     log_power: np.ndarray
     noise: np.ndarray
@@ -39,18 +42,36 @@ class SpectralCohort:
 
     @classmethod
     def of(cls, spectra: Sequence[Spectrum], speakers: np.ndarray) -> Self:
-        rows = spread(len(spectra), _COHORT)
+        shuffled = spread(len(spectra), len(spectra))
+        turns = [
+            np.count_nonzero(speakers[shuffled[:i]] == speakers[row]) for i, row in enumerate(shuffled[:2000])
+        ]
+        rows = shuffled[np.argsort(turns, kind="stable")[:_COHORT]]  # speakers take turns
         members = [spectra[row] for row in rows]
         logs = np.log(np.concatenate([member.power for member in members]))
         noise = np.median([member.noise for member in members], axis=0)
         ends = np.cumsum([len(member.power) for member in members])
         numbers = np.unique(speakers[rows], return_inverse=True)[1]
-        clarity = np.quantile([member.clarity for member in members], 0.25, axis=0)
+        clarity = np.quantile([member.clarity for member in members], 0.1, axis=0)
         return cls(logs.astype(np.float16), noise, ends, numbers, clarity)
 
     @cached_property
     def spectrum(self) -> Spectrum:
         return Spectrum(np.exp(self.log_power, dtype=np.float32), self.noise)
+
+    @cached_property
+    def _profiles(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the deviation of the members' profiles, band by band."""
+        profiles = [
+            Spectrum(power, self.noise).profile for power in np.split(self.spectrum.power, self.ends[:-1])
+        ]
+        variances = np.var(profiles, axis=0)
+        return np.mean(profiles, axis=0), np.sqrt((variances + variances.mean()) / 2 + 1e-6)
+
+    def oddness(self, spectrum: Spectrum) -> np.ndarray:
+        """By how many deviations each band lies from the members'."""
+        mean, deviation = self._profiles
+        return (spectrum.profile - mean) / deviation
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,9 +192,9 @@ class MatchedScorer:
             if max(test_by, voice_by) < DEGRADED:
                 pairs.append((voice, test))
             elif test_by > voice_by:
-                pairs.append((self._lowered(voice, test, cohort), test))
+                pairs.append(self._levelled(voice, test, cohort))
             else:
-                pairs.append((voice, self._lowered(test, voice, cohort)))
+                pairs.append(self._levelled(test, voice, cohort)[::-1])
         return pairs
 
     @property
@@ -186,10 +207,12 @@ class MatchedScorer:
         mean = _static_mean(x)
         return unit_rows((x - mean) @ self.whitening), mean[: len(self.mean_whitening)] @ self.mean_whitening
 
-    def _lowered(self, clearer: Side, other: Side, cohort: SpectralCohort) -> Side:
-        """`clearer` in the condition of `other`. The mean spectrum is then that of `other`, and is no evidence."""
-        spectrum = clearer.template.spectrum.like(other.template.spectrum, self.front)
-        return self.side(Template(spectrum, clearer.template.spread), cohort)._replace(mean=np.empty(0))
+    def _levelled(self, clearer: Side, other: Side, cohort: SpectralCohort) -> tuple[Side, Side]:
+        """Both sides in the condition of `other`. They then share its mean spectrum, which is no evidence."""
+        lowered = clearer.template.spectrum.like(other.template.spectrum, self.front)
+        first = self.side(Template(lowered.audible(), clearer.template.spread), cohort)
+        second = self.side(Template(other.template.spectrum.audible(), other.template.spread), cohort)
+        return first._replace(mean=np.empty(0)), second
 
 
 def speaker_parts(voice: Side, test: Side) -> list[float]:
@@ -197,10 +220,10 @@ def speaker_parts(voice: Side, test: Side) -> list[float]:
     plain = -dtw_distances([voice.frames], [test.frames]).item()
     above_nearest = plain - (voice.cohort_nearest + test.cohort_nearest) / 2
     s_norm = np.mean([(plain - side.cohort_mean) / side.cohort_deviation for side in (voice, test)])
-    # Another microphone moves the mean as far as another speaker does, so a gap beyond that says no more.
-    gap = 1.0
+    gap = _UNKNOWN_GAP
     if len(voice.mean) and len(test.mean):
         radius = np.sqrt(voice.cohort_radius * test.cohort_radius)
+        # Another microphone moves the mean as far as another speaker does, so a gap beyond that says no more.
         gap = float(np.clip(np.linalg.norm(voice.mean - test.mean) / radius, 0.3, 1))
     return [above_nearest, float(s_norm), -np.log(gap)]
 

@@ -77,14 +77,13 @@ class SavedGate(Schema):
     weights: Annotated[np.ndarray, Floats(3)]
     offset: float
     wrong: Annotated[np.ndarray, Floats("trials")]
-    lowest: float
 
     @classmethod
     def of(cls, gate: Gate) -> Self:
-        return cls(weights=gate.weights, offset=gate.offset, wrong=gate.wrong, lowest=gate.lowest)
+        return cls(weights=gate.weights, offset=gate.offset, wrong=gate.wrong)
 
     def build(self) -> Gate:
-        return Gate(self.weights, self.offset, self.wrong, self.lowest)
+        return Gate(self.weights, self.offset, self.wrong)
 
 
 ByEnrolments = Annotated[list[SavedGate], Field(min_length=3, max_length=3)]

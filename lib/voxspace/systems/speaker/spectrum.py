@@ -33,10 +33,9 @@ class Spectrum:
         power = np.exp(logs)
         quietest = np.argsort(uniform_filter1d(logs.mean(axis=1), 5))[: max(5, len(logs) // 8)]
         first, last = np.flatnonzero(utterance.speech)[[0, -1]]
-        phrase = power[max(first - _MARGIN, 0) : last + 1 + _MARGIN]
-        whole_steps = len(phrase) - len(phrase) % STEP
+        phrase = _with_margin(power, first, last)
         level = phrase.mean()
-        return cls(phrase[:whole_steps] / level, power[quietest].mean(axis=0) / level, clipped)
+        return cls(phrase / level, power[quietest].mean(axis=0) / level, clipped)
 
     @cached_property
     def clarity(self) -> np.ndarray:
@@ -50,6 +49,24 @@ class Spectrum:
         power = np.maximum(self.power.mean(axis=0) - self.noise, self.noise / 20)
         return gaussian_filter1d(np.log(power + 1e-20), _SMOOTHING)
 
+    @cached_property
+    def profile(self) -> np.ndarray:
+        """The shape of the mean log spectrum, smoothed: what a filter or a steady noise changes."""
+        means = gaussian_filter1d(self._log_power.mean(axis=0), _SMOOTHING)
+        return means - means.mean()
+
+    @cached_property
+    def _log_power(self) -> np.ndarray:
+        floors = _FLOOR + _FRAME_FLOOR * self.power.mean(axis=1, keepdims=True)
+        return np.log(self.power + floors)
+
+    def audible(self) -> "Spectrum":
+        """Without the ends that lie under the noise, but for the usual margin."""
+        heard = np.log1p(self.power / (self.noise + _FLOOR)).mean(axis=1)
+        heard = uniform_filter1d(heard, 3) - np.log(2)
+        first, last = np.flatnonzero(heard >= min(0.25 * heard.max(), heard.max()))[[0, -1]]
+        return Spectrum(_with_margin(self.power, first, last), self.noise, self.clipped)
+
     def like(self, other: "Spectrum", front: FrontEnd) -> "Spectrum":
         """This speech as it would be through the channel of `other`, and in its noise."""
         gain = np.exp(other._speech - self._speech)
@@ -59,14 +76,19 @@ class Spectrum:
 
     def frames(self, coefficients: range) -> np.ndarray:
         """Those cepstra beside their deltas, at every `STEP`-th frame."""
-        floors = _FLOOR + _FRAME_FLOOR * self.power.mean(axis=1, keepdims=True)
-        cepstra = np.log(self.power + floors) @ _cosines(len(self.noise), coefficients)
+        cepstra = self._log_power @ _cosines(len(self.noise), coefficients)
         return np.hstack([cepstra[::STEP], deltas(cepstra, 3)[::STEP]])
 
 
 def shortfall(clarity: np.ndarray, expected: np.ndarray) -> np.ndarray:
     """How far `clarity` falls below what is expected, on average over the bands. Exceeding it makes up for nothing."""
     return np.maximum(expected - clarity, 0).mean(axis=-1)
+
+
+def _with_margin(power: np.ndarray, first: int, last: int) -> np.ndarray:
+    """The frames from `first` to `last` and a margin, as a whole number of steps."""
+    kept = power[max(first - _MARGIN, 0) : last + 1 + _MARGIN]
+    return kept[: len(kept) - len(kept) % STEP]
 
 
 @cache

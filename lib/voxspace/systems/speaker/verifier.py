@@ -23,7 +23,7 @@ from voxspace.systems.heard import SavedHeard, heard
 from voxspace.systems.recordings import Audio, listed, samples_of
 from voxspace.systems.saved_front import SavedFront
 from voxspace.systems.speaker.calibration import check_rate
-from voxspace.systems.speaker.decisions import Decision, Thresholds, decide
+from voxspace.systems.speaker.decisions import Decision, decide
 from voxspace.systems.speaker.fusion import Fusion, sample
 from voxspace.systems.speaker.gates import Gates, why_unusable
 from voxspace.systems.speaker.saved import SavedBand, SavedVerifier, verifier_from_v1
@@ -37,8 +37,8 @@ if TYPE_CHECKING:
 
 _TRIM = Trimmed(margin=10, order=3)
 FRONTS = {
-    16000: TakeFront(FrontEnd(16000, 36, 0.032, n_mels=64), _TRIM),
-    8000: TakeFront(FrontEnd(8000, 30, 0.032, n_mels=44), _TRIM),
+    16000: TakeFront(FrontEnd(16000, 36, 0.032, n_mels=64, taper="hann"), _TRIM),
+    8000: TakeFront(FrontEnd(8000, 30, 0.032, n_mels=44, taper="hann"), _TRIM),
 }
 _NO_SPEECH = Decision.refused("holds no speech")
 
@@ -74,7 +74,7 @@ class SpeakerVerifier(BaseEstimator):
     Parameters
     ----------
     false_accept : float
-        The share of held-out impostors, and of wrong phrases, that is let in unless `verify` is told another.
+        The share of held-out impostors that is let in unless `verify` is told another.
     skip_bad : bool
         Leave out unusable training items, and list them in `notes_`.
 
@@ -260,12 +260,10 @@ class SpeakerVerifier(BaseEstimator):
         )
         decisions = []
         for voice, own, (llrs, _) in zip(voices, outcomes, fused, strict=True):
-            gates = self.gates_.for_voice(phrase, len(voice.spectra))
-            trained = Thresholds(*(gate.threshold(self.false_accept) for gate in gates))
-            asked = Thresholds(*(gate.threshold(false_accept) for gate in gates))
-            decisions.append(
-                [decide(outcome, llr, trained, asked) for outcome, llr in zip(own, llrs, strict=True)]
-            )
+            gate = self.gates_.speaker_gate(phrase, len(voice.spectra))
+            trained = gate.threshold(self.false_accept)
+            asked = gate.threshold(false_accept)
+            decisions.append([decide(*trial, trained, asked) for trial in zip(own, llrs, strict=True)])
         return decisions
 
 
