@@ -60,7 +60,7 @@ def test_parameters_parse_as_meant(name, text, value):
         (["fpca", "-p", "own=nosuch:thing"], "no module 'nosuch'"),
         (["lfda", "fpca", "-p", "own=math:sqrt"], "Name the notebook"),
         (["fpac"], "fpca?"),
-        (["tfpc", "--corpus", "japanese-vowels"], "needs audio"),
+        (["tfpc", "--corpus", "japanese-vowels"], "no language labels"),
         (["tfpc", "--corpus", "prompts"], "speakers or more"),
         (["--corpus", "nowhere"], "no corpus, file or folder"),
     ],

@@ -15,6 +15,7 @@ from voxspace.corpus.listing import Task
 from voxspace.corpus.loading import is_corpus_name
 from voxspace.errors import InputError
 from voxspace.experiments.evaluation import LanguageEvaluation, SpeakerEvaluation
+from voxspace.storage.archive import kind_of
 from voxspace.systems import LanguageIdentifier, SpeakerVerifier
 
 Model = LanguageIdentifier | SpeakerVerifier
@@ -80,14 +81,12 @@ def evaluate(
 
 
 def _load(path: Path) -> Model:
-    try:
-        return SpeakerVerifier.load(path)
-    except InputError as error:
-        if "is a voxspace language model" not in str(error):
-            raise InputError(
-                f"{error} Give a language or speaker model that `voxspace train` wrote."
-            ) from None
-    return LanguageIdentifier.load(path)
+    kind = kind_of(path)
+    if kind not in ("language model", "speaker model"):
+        raise InputError(
+            f"{path} is a voxspace {kind}. Give a language or speaker model that `voxspace train` wrote."
+        )
+    return LanguageIdentifier.load(path) if kind == "language model" else SpeakerVerifier.load(path)
 
 
 def _check_apart(output: Output, corpus: str | os.PathLike[str]) -> None:

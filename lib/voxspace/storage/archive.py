@@ -63,12 +63,18 @@ def read_archive(path: str | PathLike[str], kind: str, schema: type[S], from_v1:
         raise InputError(f"{damaged}. Its fields are not those of format version {version}.") from error
 
 
+def kind_of(path: str | PathLike[str]) -> str:
+    """What a saved file is: a "language model", a "speaker model" or a "voice"."""
+    with _opened(path, "model") as archive:
+        return json.loads(str(archive["header"]))["format"].removeprefix("voxspace ")
+
+
 def check_replaceable(path: Path, kind: str) -> None:
     """Refuse to write over anything but an earlier file of the same kind, such as a recording named by mistake."""
     if not path.exists() or not path.stat().st_size:
         return
-    with suppress(InputError), _opened(path, kind) as archive:
-        if json.loads(str(archive["header"]))["format"] == f"voxspace {kind}":
+    with suppress(InputError):
+        if kind_of(path) == kind:
             return
     raise InputError(
         f"{path} exists and is not a voxspace {kind}, so it is left as it is. Choose another name."

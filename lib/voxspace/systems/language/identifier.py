@@ -15,6 +15,7 @@ from voxspace.metrics import mean_class_error
 from voxspace.parallel import pmap
 from voxspace.protocols.extraction import extract, spoken
 from voxspace.protocols.splits import require_languages
+from voxspace.systems.heard import heard
 from voxspace.systems.language.calibration import encoded, held_out, temperature
 from voxspace.systems.language.designs import Design, checked, design
 from voxspace.systems.language.labelled import LabelledFront
@@ -85,6 +86,7 @@ class LanguageIdentifier(BaseEstimator):
         self.scale_ = temperature(held_scores, held_labels)
         self.held_out_error_ = mean_class_error(held_labels, held_scores.argmax(axis=1))
         self.notes_ = list(corpus.notes)
+        self.heard_ = heard(corpus)
         return self
 
     def predict(self, audio: Audio | Sequence[Audio]) -> list[str | None]:

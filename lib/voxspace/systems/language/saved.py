@@ -10,6 +10,7 @@ from sklearn.base import clone
 from voxspace.errors import InputError
 from voxspace.storage.archive import read_archive, write_archive
 from voxspace.storage.schema import Schema
+from voxspace.systems.heard import SavedHeard
 from voxspace.systems.language.classifiers import DualRidge, HMMClassifier, ProjectedSVM
 from voxspace.systems.language.designs import Design
 from voxspace.systems.language.saved_classifiers import SavedRidge, SavedSVM
@@ -51,6 +52,7 @@ class SavedLanguageModel(Schema):
     notes: list[str]
     held_out_error: Annotated[float, Field(ge=0, le=1)]
     scale: PositiveFloat
+    heard: SavedHeard | None
     finder: SavedFinder
     front: Annotated[SavedCepstra | SavedWarps | SavedWhisper, BY_KIND]
     encoder: Annotated[SavedSupervectors | SavedIVectors | SavedTopLayers, BY_KIND] | None
@@ -90,6 +92,7 @@ def write_model(path: str | os.PathLike[str], model: Any) -> None:
             notes=model.notes_,
             held_out_error=model.held_out_error_,
             scale=model.scale_,
+            heard=None if model.heard_ is None else SavedHeard(digests=model.heard_),
             finder=SavedFinder.of(model.finder_),
             front=saved(model.front_, FRONTS),
             encoder=None if model.encoder_ is None else saved(model.encoder_, ENCODERS),
@@ -110,6 +113,7 @@ def read_model(path: str | os.PathLike[str], cls: type[Model]) -> Model:
     model.notes_ = state.notes
     model.held_out_error_ = state.held_out_error
     model.scale_ = state.scale
+    model.heard_ = None if state.heard is None else state.heard.digests
     model.finder_ = state.finder.build()
     model.front_ = state.front.build()
     model.encoder_ = None if state.encoder is None else state.encoder.build()

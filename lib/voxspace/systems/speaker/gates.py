@@ -13,6 +13,7 @@ from voxspace.systems.speaker.calibration import ENROLMENTS, logistic_weights, t
 from voxspace.systems.speaker.fusion import calibration_folds, other_half
 from voxspace.systems.speaker.matched import (
     DEGRADED,
+    ODD,
     MatchedScorer,
     Side,
     SpectralCohort,
@@ -28,15 +29,12 @@ if TYPE_CHECKING:
     from voxspace.protocols.trials import TrialBlock
 
 _PHRASES = 8  # used for calibration, at most
-_WRONG_WORDINGS = 0.02  # of held-out wrong phrases pass their gate; the other gate stops most of those
+_WRONG_WORDINGS = 0.025  # of held-out wrong phrases pass their gate; the other gate stops most of those
 _WORDING_MISSES = 0.02  # of held-out targets, at least: the phrases of training may all be easy to tell apart
 # The matched cohort imitates a condition only roughly, and clipping not at all. These are taken from the
 # log-likelihood ratio where both sides share one.
 _SHARED_DEGRADATION = 0.7
 _SHARED_CLIPPING = 2.8
-_ODD = (
-    2.3  # deviations from the cohort in one band, on both sides, from which they are taken to share a channel
-)
 _LEAST_CLARITY = 1.0
 # Impostors pass this gate less often in use than in calibration, which has a smaller background and no other gate.
 _ALLOWANCE = 1.5
@@ -142,7 +140,7 @@ class Gates:
                 both_clipped = voice.template.spectrum.clipped and test.clipped
                 if both_clipped:
                     llr -= _SHARED_CLIPPING
-                shared_oddness = np.max(voice_oddness * cohort.oddness(test)) > _ODD**2
+                shared_oddness = np.max(voice_oddness * cohort.oddness(test)) > ODD**2
                 if shared_oddness or (voice_degraded and test_degraded):
                     llr -= _SHARED_DEGRADATION
                 said = wording.llr(wording_parts(first.template, second.template))

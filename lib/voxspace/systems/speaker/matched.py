@@ -21,6 +21,7 @@ from voxspace.systems.speaker.spectrum import STEP, Spectrum, shortfall
 SPEAKER_PARTS = ("above the nearest", "s-norm", "mean spectrum")
 WORDING_PARTS = ("whole", "worst stretch", "enrolment's spread")
 DEGRADED = 0.5  # the `shortfall` in clarity from which a take counts as noisy or narrow
+ODD = 3.1  # deviations from the cohort in some band, from which a take's channel counts as unlike theirs
 _COHORT = 60  # takes, at most
 _AVERAGED = 10  # enrolment takes among which the time axis is chosen, at most
 _STRETCH = 8  # steps of a path: about one speech sound
@@ -189,9 +190,11 @@ class MatchedScorer:
         voice_worse = shortfall(own, np.minimum(theirs, cohort.clarity))
         pairs = []
         for test, test_by, voice_by in zip(tests, test_worse, voice_worse, strict=True):
-            if max(test_by, voice_by) < DEGRADED:
+            worse = test if test_by > voice_by else voice
+            filtered = cohort.oddness(worse.template.spectrum).min() < -ODD
+            if max(test_by, voice_by) < (DEGRADED / 2 if filtered else DEGRADED):
                 pairs.append((voice, test))
-            elif test_by > voice_by:
+            elif worse is test:
                 pairs.append(self._levelled(voice, test, cohort))
             else:
                 pairs.append(self._levelled(test, voice, cohort)[::-1])

@@ -15,6 +15,7 @@ _MARGIN = 10  # frames kept beyond each end of the speech
 _FLOOR = 1e-4  # as a share of the take's mean power
 _FRAME_FLOOR = 2e-4  # as a share of the frame's
 _SMOOTHING = 2  # bands: enough to lose the harmonics of a voice, and to keep the edges of a filter
+_AUDIBLE = 0.5  # nats above the noise, on average over the bands
 _NOISE_FRAMES = 997
 
 
@@ -62,9 +63,11 @@ class Spectrum:
 
     def audible(self) -> "Spectrum":
         """Without the ends that lie under the noise, but for the usual margin."""
-        heard = np.log1p(self.power / (self.noise + _FLOOR)).mean(axis=1)
-        heard = uniform_filter1d(heard, 3) - np.log(2)
-        first, last = np.flatnonzero(heard >= min(0.25 * heard.max(), heard.max()))[[0, -1]]
+        hidden = self.noise + _FLOOR
+        above_noise = np.log((self.power + hidden) / (self.noise + hidden)).mean(axis=1)
+        heard = uniform_filter1d(above_noise, 3)
+        threshold = min(max(heard.max() / 4, 0), _AUDIBLE, heard.max())
+        first, last = np.flatnonzero(heard >= threshold)[[0, -1]]
         return Spectrum(_with_margin(self.power, first, last), self.noise, self.clipped)
 
     def like(self, other: "Spectrum", front: FrontEnd) -> "Spectrum":

@@ -10,12 +10,16 @@ from voxspace.features.phrases import Trimmed
 from voxspace.systems.speaker.isolation import isolate
 from voxspace.systems.speaker.spectrum import STEP, Spectrum
 
+_PAUSE = 30  # frames without speech, from which the quietest ones are surely noise
+_NOISY = 2.8  # mean clarity; 99 in 100 clean development takes exceed 3.2
+
 
 class Take(NamedTuple):
-    """One saying of a phrase: its cepstra with their deltas, and its spectrum."""
+    """One saying of a phrase: its cepstra with their deltas, its spectrum, and whether its pauses show loud noise."""
 
     trajectory: np.ndarray
     spectrum: Spectrum
+    noisy: bool
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,9 @@ class TakeFront:
         if utterance.speech.sum() < STEP:
             return None
         usual = utterance._replace(cepstra=utterance.cepstra[:, 1 : 1 + self.cepstra.n_ceps])
-        return Take(self.trim(usual), Spectrum.of(utterance, _is_clipped(phrase)))
+        spectrum = Spectrum.of(utterance, _is_clipped(phrase))
+        has_pauses = np.count_nonzero(~utterance.speech) >= _PAUSE
+        return Take(self.trim(usual), spectrum, bool(has_pauses and spectrum.clarity.mean() < _NOISY))
 
 
 def _is_clipped(samples: np.ndarray) -> bool:

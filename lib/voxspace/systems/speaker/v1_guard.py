@@ -14,7 +14,9 @@ from sklearn.preprocessing import normalize
 from voxspace.dtw import dtw_distances
 from voxspace.features import FrontEnd
 from voxspace.sampling import spread
+from voxspace.systems.speaker.decisions import Decision
 from voxspace.systems.speaker.scorers import PhraseComparer, Sequences
+from voxspace.systems.speaker.takes import Take
 
 # The match that a trial needs is linear in two measures of what its sides share. The weights come from a logistic
 # regression of degraded impostors against clean genuine trials, on the development words of arabic-commands.
@@ -22,6 +24,7 @@ _BASE = -0.032
 _PER_DEVIATION = 0.036
 _PER_OVERLAP = 0.27
 
+_ADVICE = ", and a model from an earlier release cannot judge that safely. Retrain the model and enrol again."
 _STRANGERS = 32  # utterances of the cohort, at most, that show how far apart different speakers lie
 _MARKED = 2.5  # deviations in a mel band, from which a cause is named
 
@@ -52,15 +55,24 @@ class Guard:
         speakers = same_phrase.speakers[rows]
         self._strangers = distances[speakers[:, None] != speakers].mean()
 
-    def refusals(self, enrolments: Sequences, tests: Sequences, accepted: Sequence[bool]) -> list[str | None]:
-        """For each test, why its acceptance cannot be trusted, or None. A rejected test is never refused."""
+    def decisions(
+        self, enrolments: Sequences, tests: Sequence[Take], llrs: np.ndarray, accepted: np.ndarray
+    ) -> list[Decision]:
+        """The model's own decisions, less the acceptances that cannot be trusted. A rejection is never refused."""
         enrolled = [self._frames.whitened(x) for x in enrolments]
-        return [
-            self._refusal(enrolled, self._frames.whitened(x)) if passed else None
-            for x, passed in zip(tests, accepted, strict=True)
-        ]
+        decisions = []
+        for test, llr, passed in zip(tests, llrs, accepted, strict=True):
+            cause = None
+            if passed and test.noisy:
+                cause = "The recording is noisy"
+            elif passed:
+                cause = self._shared(enrolled, self._frames.whitened(test.trajectory))
+            decisions.append(
+                Decision.refused(cause + _ADVICE) if cause else Decision(float(llr), bool(passed))
+            )
+        return decisions
 
-    def _refusal(self, enrolled: list[np.ndarray], tested: np.ndarray) -> str | None:
+    def _shared(self, enrolled: list[np.ndarray], tested: np.ndarray) -> str | None:
         distance = dtw_distances([_shape(x) for x in enrolled], [_shape(tested)]).mean()
         match = 1 - distance / self._strangers
 
@@ -71,11 +83,7 @@ class Guard:
         shared = np.sign(deviations[0]) * np.sqrt(np.maximum(deviations.prod(axis=0), 0))
         if match >= _BASE + _PER_DEVIATION * np.abs(shared).max() + _PER_OVERLAP * overlap:
             return None
-
-        return (
-            f"{_cause(shared)}, and a model from an earlier release cannot tell that from a shared voice. "
-            "Retrain the model and enrol again."
-        )
+        return _cause(shared)
 
 
 def _cause(shared: np.ndarray) -> str:

@@ -252,7 +252,7 @@ class SpeakerVerifier(BaseEstimator):
         if not self.gates_:
             guard = Guard(band.fusion.comparer_, band.front.cepstra, phrase)
             return [
-                _guarded(guard, voice.sequences[band.front.rate], tests, *own)
+                guard.decisions(voice.sequences[band.front.rate], tests, *own)
                 for voice, own in zip(voices, fused, strict=True)
             ]
         outcomes = self.gates_.outcomes(
@@ -265,17 +265,6 @@ class SpeakerVerifier(BaseEstimator):
             asked = gate.threshold(false_accept)
             decisions.append([decide(*trial, trained, asked) for trial in zip(own, llrs, strict=True)])
         return decisions
-
-
-def _guarded(
-    guard: Guard, enrolments: list[np.ndarray], tests: list[Take], llrs: np.ndarray, accepted: np.ndarray
-) -> list[Decision]:
-    """The decisions of a model of format version 1, less the acceptances that cannot be trusted."""
-    refusals = guard.refusals(enrolments, [test.trajectory for test in tests], accepted.tolist())
-    return [
-        Decision.refused(why) if why else Decision(float(llr), bool(passed))
-        for llr, passed, why in zip(llrs, accepted, refusals, strict=True)
-    ]
 
 
 def _plain(phrase: str) -> str:
