@@ -1,176 +1,270 @@
 """The speaker verifier under the trials' protocol: trained anew, thresholds included, for each fold."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from math import ceil
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from voxspace.corpus import Corpus
 from voxspace.errors import InputError
+from voxspace.experiments.evaluation.items import recording
+from voxspace.experiments.evaluation.speaker import SpeakerEvaluation, error_rates
+from voxspace.features.conditions import Condition, reverberation
 from voxspace.lazy import take
 from voxspace.metrics import Estimate
 from voxspace.parallel import pmap
+from voxspace.protocols.extraction import extract
 from voxspace.protocols.trials import TrialBlock, Trials
+from voxspace.sampling import spread
 from voxspace.storage.cache import cached
-from voxspace.systems.speaker.fusion import PARTS, Fusion, Scored, other_half, sample
+from voxspace.systems import SpeakerVerifier, Voice
+from voxspace.systems.speaker.fusion import PARTS, Fusion, sample
 from voxspace.systems.speaker.scorers import PhraseComparer, Sequences
+from voxspace.systems.speaker.takes import TakeFront
+from voxspace.systems.speaker.verifier import plain_phrase
+
+_NEW_PHRASES = 4  # at most, and a third of all
+_TAUGHT_PHRASES = 3  # that train the system for which those are new, at most
+_SIMULATED_PHRASES = 2  # at most
+Measures = dict[str, Estimate | str]
 
 
 class Verification:
-    """A table of trials for each condition, with the columns `enrolled`, `tested`, `llr` and `accepted`.
+    """`SpeakerVerifier` on each fold of the trials; or its `Fusion` alone, if the corpus has no audio.
 
-    The conditions are ``"one"`` and ``"three"`` enrolments; ``"wrong phrase"``, the right speaker saying the next
-    phrase; and the same three with ``"new "`` before them, for phrases left out of training. ``"one"`` lies as
-    the trials do, and also has the `PARTS` and the vector's score without registration.
+    The costly experiments use a sample of the phrases, and only folds that share no evaluated speaker.
+
+    Attributes
+    ----------
+    models : list
+        One for each fold.
+    cases : dict of DataFrames
+        The trials of ``"one"`` and ``"three"`` enrolments, and of ``"new one"`` and ``"new three"``, whose phrases
+        were left out of training. The columns are those that `error_rates` takes.
+    scores : DataFrame
+        A row for each of the trials: ``"system"``, minus infinity if refused; ``"fused"``; its `PARTS`; and
+        ``"unregistered"``, the vector's score without registration.
+    new_phrases, taught_phrases, simulated_phrases : lists of str
     """
 
-    def __init__(self, corpus: Corpus, trials: Trials, sequences: Sequences, false_accept: float) -> None:
+    def __init__(self, corpus: Corpus, trials: Trials, false_accept: float, seed: int = 0) -> None:
         if not trials.disjoint or trials.n_background < 4:
             raise InputError(
                 f"{corpus.name} has too few speakers: it takes six, so that four can train while two are tested."
             )
-        self.trials = trials
         # The trials have applied the corpus's own split. Calibration divides a fold's background afresh.
-        unsplit = replace(corpus, table=corpus.table.assign(split=""))
-        task = partial(_fold, unsplit, sequences, false_accept)
-        table = pd.concat(pmap(task, trials.by_fold(), label="Verifiers"))
-        self.conditions = {str(name): rows for name, rows in table.groupby("condition")}
+        self.corpus = replace(corpus, table=corpus.table.assign(split=""))
+        self.seed = seed
+        self.folds = trials.by_fold()
+        self.separate_folds = _separate(trials)
+        names = sorted({block.phrase for block in trials.blocks})
+        shuffled = [names[i] for i in spread(len(names), len(names))]
+        self.new_phrases = shuffled[: min(_NEW_PHRASES, ceil(len(names) / 3))]
+        self.taught_phrases = shuffled[len(self.new_phrases) :][:_TAUGHT_PHRASES]
+        self.simulated_phrases = self.new_phrases[:_SIMULATED_PHRASES]
 
-    def scores(self, column: str) -> np.ndarray:
-        """A column of ``"one"``: a score for each of the trials."""
-        return self.conditions["one"][column].to_numpy()
+        task = partial(_fold, self.corpus, false_accept)
+        self.models, tables, scores = map(list, zip(*pmap(task, self.folds, label="Verifiers"), strict=True))
+        if corpus.content == "audio":
+            new = partial(_new_phrases, self.corpus, false_accept, self.taught_phrases, self.new_phrases)
+            folds = [self.folds[number] for number in self.separate_folds]
+            tables += pmap(new, folds, label="New phrases")
+        self.cases = {str(name): rows for name, rows in pd.concat(tables).groupby("case")}
+        one = self.cases["one"].query("kind != 'wrong phrase'")
+        self.scores = pd.concat(scores, ignore_index=True)
+        self.scores["system"] = one["score"].astype(float).fillna(-np.inf).to_numpy()
 
-    def measures(self, condition: str) -> dict[str, Estimate | str]:
-        """How well the ratios separate, how well they are calibrated, and what the threshold lets in."""
-        if condition not in self.conditions:
-            return {"EER (%)": "It takes two phrases or more that enough speakers say."}
-        rows = self.conditions[condition]
-        errors = self.trials.errors_between(rows["enrolled"].to_numpy(), rows["tested"].to_numpy())
-        llrs = rows["llr"].to_numpy()
-        accepted = rows["accepted"].to_numpy()
-        same_speaker = errors.target
-        if condition.endswith("wrong phrase"):
-            return {"False accepts (%)": 100 * errors.mean(accepted, same_speaker)}
-        return {
-            "EER (%)": 100 * errors.eer(llrs),
-            "minDCF": errors.min_dcf(llrs),
-            "Cllr": errors.cllr(llrs),
-            "False accepts (%)": 100 * errors.mean(accepted, ~same_speaker),
-            "Misses (%)": 100 * errors.mean(~accepted, same_speaker),
-        }
+    def measures(self, case: str) -> Measures:
+        """The `error_rates` of one of the `cases`."""
+        if case not in self.cases:
+            return {"EER (%)": "It takes audio of two phrases or more that enough speakers say."}
+        return error_rates(self.cases[case], self.seed)
+
+    def simulated(self, enrolment: Condition | None, test: Condition | None) -> Measures:
+        """The `error_rates` of three enrolments, with a condition on either side."""
+        folds = []
+        for number in self.separate_folds:
+            if blocks := _of_phrases(self.folds[number], self.simulated_phrases):
+                items = _evaluated(self.corpus, blocks)
+                folds.append((self.models[number], items))
+        task = partial(_simulated, enrolment, test, self.seed)
+        return error_rates(pd.concat(pmap(task, folds)), self.seed)
+
+    def verifying(self, n_tests: int) -> Callable[[], object]:
+        """A call of `verify` to time: the first voice that is not refused, against so many recordings."""
+        for model, blocks in zip(self.models, self.folds, strict=True):
+            for block in blocks:
+                audio = [recording(self.corpus, row) for row in np.resize(block.tests, n_tests)]
+                for voice in _enrolled(model, self.corpus, block).values():
+                    return partial(model.verify, voice, audio)
+        raise InputError(f"Every enrolment of {self.corpus.name} is refused, as too noisy or too narrow.")
+
+
+def one_room(samples: np.ndarray, rate: int, rng: np.random.Generator) -> np.ndarray:
+    """The very same echoes on every recording."""
+    return reverberation(samples, rate, np.random.default_rng(0))
+
+
+def _separate(trials: Trials) -> list[int]:
+    """The places in `Trials.by_fold` of folds that share no evaluated speaker."""
+    seen: set[str] = set()
+    places = []
+    for place, blocks in enumerate(trials.by_fold()):
+        evaluated = trials.folds[blocks[0].fold].evaluated
+        if seen.isdisjoint(evaluated):
+            seen.update(evaluated)
+            places.append(place)
+    return places
+
+
+def _of_phrases(blocks: list[TrialBlock], phrases: list[str]) -> list[TrialBlock]:
+    return [block for block in blocks if block.phrase in phrases]
+
+
+def _background(corpus: Corpus, blocks: list[TrialBlock]) -> Corpus:
+    return corpus.select(np.sort([row for block in blocks for row in block.background]))
+
+
+def _evaluated(corpus: Corpus, blocks: list[TrialBlock]) -> Corpus:
+    """The blocks' enrolments, marked as train, and their tests."""
+    enrolments = [row for block in blocks for row in block.enrolments]
+    tests = [row for block in blocks for row in block.tests]
+    items = corpus.select(enrolments + tests)
+    return replace(items, table=items.table.assign(split=["train"] * len(enrolments) + ["test"] * len(tests)))
+
+
+@cached
+def _simulated(
+    enrolment: Condition | None, test: Condition | None, seed: int, fold: tuple[SpeakerVerifier, Corpus]
+) -> pd.DataFrame:
+    return SpeakerEvaluation(*fold, enrolment=enrolment, test=test, wrong_phrases=0, seed=seed).trials
 
 
 @cached
 def _fold(
-    corpus: Corpus, sequences: Sequences, false_accept: float, blocks: list[TrialBlock]
+    corpus: Corpus, false_accept: float, blocks: list[TrialBlock]
+) -> tuple[SpeakerVerifier | Fusion, pd.DataFrame, pd.DataFrame]:
+    """One fold's model, its trials, and the scores of the fusion's parts."""
+    background = _background(corpus, blocks)
+    if corpus.content != "audio":
+        fusion = Fusion(false_accept).fit(background, background.sequences)
+        tables = [_fused(fusion, corpus, block) for block in blocks]
+        return fusion, pd.concat(tables), _parts(fusion, corpus, blocks, None)
+    model = SpeakerVerifier(false_accept).fit(background)
+    tables = [table for block in blocks for table in _judged(model, corpus, block, blocks)]
+    front, fusion = model.bands_[0]
+    return model, pd.concat(tables), _parts(fusion, corpus, blocks, front)
+
+
+@cached
+def _new_phrases(
+    corpus: Corpus, false_accept: float, taught: list[str], new: list[str], blocks: list[TrialBlock]
+) -> pd.DataFrame | None:
+    """The trials of the `new` phrases on a system trained on the `taught` ones, if there can be any."""
+    lessons = _of_phrases(blocks, taught)
+    tested = _of_phrases(blocks, new)
+    if not lessons or not tested:
+        return None
+    try:
+        model = SpeakerVerifier(false_accept).fit(_background(corpus, lessons))
+    except InputError:  # too few speakers say those phrases
+        return None
+    trials = pd.concat(table for block in tested for table in _judged(model, corpus, block, blocks))
+    return trials.assign(case="new " + trials["case"])
+
+
+def _voices(corpus: Corpus, block: TrialBlock) -> pd.DataFrame:
+    """Who is `enrolled` from which `rows`: each take alone, then all of a speaker's, which are three at most."""
+    speakers = corpus.table["speaker"].iloc[block.enrolments].to_numpy(str)
+    voices = [("one", speaker, [row]) for speaker, row in zip(speakers, block.enrolments, strict=True)]
+    voices += [("three", name, list(block.enrolments[speakers == name])) for name in np.unique(speakers)]
+    return pd.DataFrame(voices, columns=["case", "enrolled", "rows"])
+
+
+def _table(
+    corpus: Corpus, voices: pd.DataFrame, tests: np.ndarray, scores: Any, accepted: Any
 ) -> pd.DataFrame:
-    """The trials of every condition in one fold."""
-    known = _known_phrases(corpus, sequences, false_accept, blocks)
-    new = _new_phrases(corpus, sequences, false_accept, blocks)
-    return pd.concat([*known, *new])
+    """A row for each voice with each test."""
+    tested = corpus.table[["speaker"]].iloc[tests]
+    table = voices[["case", "enrolled"]].merge(tested, how="cross")
+    kind = np.where(table["enrolled"] == table["speaker"], "target", "impostor")
+    return table.assign(kind=kind, score=np.ravel(scores), accepted=np.ravel(accepted))
 
 
-def _known_phrases(
-    corpus: Corpus, sequences: Sequences, false_accept: float, blocks: list[TrialBlock]
+def _enrolled(model: SpeakerVerifier, corpus: Corpus, block: TrialBlock) -> dict[int, Voice]:
+    """Those of a block's `_voices` that are not refused, by number."""
+    enrolled = {}
+    for number, rows in enumerate(_voices(corpus, block)["rows"]):
+        with suppress(InputError):
+            enrolled[number] = model.enroll([recording(corpus, row) for row in rows], block.phrase)
+    return enrolled
+
+
+def _judged(
+    model: SpeakerVerifier, corpus: Corpus, block: TrialBlock, blocks: list[TrialBlock]
 ) -> Iterator[pd.DataFrame]:
-    """The trials of a system trained on all the phrases."""
-    training, trajectories = _background(corpus, sequences, blocks)
-    fusion = Fusion(false_accept).fit(training, trajectories)
+    """A block's trials; then each voice against two tests of its speaker saying the next phrase."""
+    voices = _voices(corpus, block)
+    enrolled = _enrolled(model, corpus, block)
+
+    def meet(some: pd.DataFrame, tests: np.ndarray) -> pd.DataFrame:
+        scores = np.full((len(some), len(tests)), np.nan)
+        accepted = np.zeros(scores.shape, bool)
+        places = np.flatnonzero(some.index.isin(list(enrolled)))
+        audio = [recording(corpus, row) for row in tests]
+        judged = model.judge_all([enrolled[number] for number in some.index[places]], audio)
+        for place, decisions in zip(places, judged, strict=True):
+            scores[place] = [decision.score for decision in decisions]
+            accepted[place] = [decision.accepted for decision in decisions]
+        return _table(corpus, some, tests, scores, accepted)
+
+    yield meet(voices, block.tests)
+    phrases = [other.phrase for other in blocks]
+    following = blocks[(phrases.index(block.phrase) + 1) % len(blocks)]
+    speakers = corpus.table["speaker"].iloc[following.tests].to_numpy(str)
+    for speaker, own in voices.groupby("enrolled"):
+        if following is not block and speaker in speakers:
+            yield meet(own, following.tests[speakers == speaker][:2]).assign(kind="wrong phrase")
+
+
+def _fused(fusion: Fusion, corpus: Corpus, block: TrialBlock) -> pd.DataFrame:
+    """A block's trials on a corpus of frames."""
+    voices = _voices(corpus, block)
+    sequences = corpus.sequences
+    parts = fusion.parts(take(sequences, block.enrolments), take(sequences, block.tests), block.phrase)
+    decisions = [
+        fusion.decide(parts[:, np.isin(block.enrolments, rows)].mean(axis=1), len(rows))
+        for rows in voices["rows"]
+    ]
+    return _table(corpus, voices, block.tests, *zip(*decisions, strict=True))
+
+
+def _parts(fusion: Fusion, corpus: Corpus, blocks: list[TrialBlock], front: TakeFront | None) -> pd.DataFrame:
+    """The fusion's scores on the trials of one enrolment. `front` analyses the corpus, if that is audio."""
+
+    def trajectories(items: Corpus) -> Sequences:
+        return [found.trajectory for found in extract(items, front)[1]] if front else items.sequences
+
+    background = _background(corpus, blocks)
+    training, _ = sample(background, range(len(background)))
     speakers = training.table["speaker"].to_numpy(str)
     phrases = training.table["phrase"].to_numpy(str)
-    unregistered = PhraseComparer(registered=False).fit(trajectories, speakers, phrases)
-
-    for number, block in enumerate(blocks):
-        tables = _conditions(fusion, corpus, sequences, block, _wrong_tests(blocks, number))
-        one = tables["one"]
-        if "vector" not in one:  # too few speakers say the phrase
-            one["vector"] = 0.0
-        one["unregistered"] = 0.0
+    unregistered = PhraseComparer(registered=False).fit(trajectories(training), speakers, phrases)
+    tables = []
+    for block in blocks:
+        enrolments = trajectories(corpus.select(block.enrolments))
+        tests = trajectories(corpus.select(block.tests))
+        parts = fusion.parts(enrolments, tests, plain_phrase(block.phrase) if front else block.phrase)
+        scores = dict(zip(PARTS, parts, strict=False))
+        scores["fused"], _ = fusion.decide(parts, n_enrolled=1)
         if phrase := unregistered.find(block.phrase):
-            enrolments, tests = take(sequences, block.enrolments), take(sequences, block.tests)
-            one["unregistered"] = unregistered.fixed_scores(enrolments, tests, phrase).ravel()
-        for condition, table in tables.items():
-            yield table.assign(condition=condition)
-
-
-def _new_phrases(
-    corpus: Corpus, sequences: Sequences, false_accept: float, blocks: list[TrialBlock]
-) -> Iterator[pd.DataFrame]:
-    """The trials of each phrase on a system trained on the other half of the phrases, if there can be one."""
-    if len(blocks) < 2:
-        return
-    backgrounds = (_background(corpus, sequences, other_half(blocks, number)) for number in (0, 1))
-    try:
-        halves = [Fusion(false_accept).fit(*background) for background in backgrounds]
-    except InputError:  # too few speakers say one half of the phrases
-        return
-    for number, block in enumerate(blocks):
-        tables = _conditions(halves[number % 2], corpus, sequences, block, _wrong_tests(blocks, number))
-        for condition, table in tables.items():
-            yield table.assign(condition=f"new {condition}")
-
-
-def _background(corpus: Corpus, sequences: Sequences, blocks: list[TrialBlock]) -> tuple[Corpus, Sequences]:
-    rows = np.sort(np.concatenate([block.background for block in blocks]))
-    return sample(corpus.select(rows), take(sequences, rows))
-
-
-def _wrong_tests(blocks: list[TrialBlock], number: int) -> np.ndarray:
-    """Every second test of the phrase that follows block `number`; none if there is one phrase."""
-    if len(blocks) < 2:
-        return np.empty(0, int)
-    following = blocks[(number + 1) % len(blocks)]
-    return following.tests[::2]
-
-
-def _conditions(
-    fusion: Fusion, corpus: Corpus, sequences: Sequences, block: TrialBlock, wrong_tests: np.ndarray
-) -> dict[str, pd.DataFrame]:
-    """One block's trials under one system, by condition."""
-    # Both kinds of test are scored in one call, so that the enrolments meet the cohort once.
-    enrolments = list(take(sequences, block.enrolments))
-    tests = list(take(sequences, [*block.tests, *wrong_tests]))
-    parts = fusion.parts(enrolments, tests, block.phrase)
-    right_parts, wrong_parts = np.split(parts, [len(block.tests)], axis=2)
-
-    speakers = corpus.table["speaker"]
-    enrolled = speakers.iloc[block.enrolments].to_numpy(str)
-    right = Scored(right_parts, enrolled, speakers.iloc[block.tests].to_numpy(str))
-    wrong = Scored(wrong_parts, enrolled, speakers.iloc[wrong_tests].to_numpy(str))
-    return {
-        "one": _one_enrolment(fusion, right, block),
-        "three": _all_enrolments(fusion, right, block),
-        "wrong phrase": _wrong_phrase(fusion, wrong, block.enrolments, wrong_tests),
-    }
-
-
-def _one_enrolment(fusion: Fusion, scored: Scored, block: TrialBlock) -> pd.DataFrame:
-    table = _decisions(fusion, scored.parts, block.enrolments, block.tests, n_enrolled=1)
-    for name, part in zip(PARTS, scored.parts, strict=False):
-        table[name] = part.ravel()
-    return table
-
-
-def _all_enrolments(fusion: Fusion, scored: Scored, block: TrialBlock) -> pd.DataFrame:
-    """A speaker's enrolments, three at most, make one voice. The first of them stands for it in the table."""
-    _, firsts = np.unique(scored.enrolled, return_index=True)
-    voices = block.enrolments[np.sort(firsts)]
-    n_enrolled = len(block.enrolments) // len(voices)
-    return _decisions(fusion, scored.voices(3).parts, voices, block.tests, n_enrolled)
-
-
-def _wrong_phrase(fusion: Fusion, scored: Scored, enrolments: np.ndarray, tests: np.ndarray) -> pd.DataFrame:
-    table = _decisions(fusion, scored.parts, enrolments, tests, n_enrolled=1)
-    return table[scored.target.ravel()]
-
-
-def _decisions(
-    fusion: Fusion, parts: np.ndarray, enrolments: np.ndarray, tests: np.ndarray, n_enrolled: int
-) -> pd.DataFrame:
-    """A row for each of `enrolments` with each of `tests`."""
-    llrs, accepted = fusion.decide(parts, n_enrolled)
-    enrolled, tested = np.meshgrid(enrolments, tests, indexing="ij")
-    columns = {"enrolled": enrolled, "tested": tested, "llr": llrs, "accepted": accepted}
-    return pd.DataFrame({name: values.ravel() for name, values in columns.items()})
+            scores["unregistered"] = unregistered.fixed_scores(enrolments, tests, phrase)
+        table = pd.DataFrame({name: values.ravel() for name, values in scores.items()})
+        # A phrase that too few speakers say has no vector.
+        tables.append(table.reindex(columns=["fused", *PARTS, "unregistered"], fill_value=0.0))
+    return pd.concat(tables)

@@ -94,36 +94,8 @@ class SpeakerEvaluation:
         self.trials = table.assign(kind=np.select(cases, ["wrong phrase", "impostor"], "target"))
 
     def measures(self) -> dict[str, Estimate | str]:
-        """The errors. A refused target trial is a miss, and for EER and minDCF a refusal scores below all else."""
-        trials = self.trials
-        enrolled = trials["enrolled"].to_numpy(str)
-        tested = trials["speaker"].to_numpy(str)
-        bootstrap = Bootstrap(np.union1d(enrolled, tested), seed=self.seed)
-        every = TrialBootstrap(bootstrap, enrolled, tested)
-        target, impostor, wrong = (
-            trials["kind"].to_numpy() == x for x in ("target", "impostor", "wrong phrase")
-        )
-        same_phrase = TrialBootstrap(bootstrap, enrolled[~wrong], tested[~wrong])
-        accepted = trials["accepted"].to_numpy(bool)
-        llrs = trials["score"].to_numpy(float)
-        judged = ~np.isnan(llrs)
-        ranked = np.where(judged, llrs, -np.inf)
-
-        def percent(values: np.ndarray, where: np.ndarray) -> Estimate | str:
-            return 100 * every.mean(values, where) if where.any() else "There is no such trial."
-
-        target_bits = every.mean(surprise(ranked), target & judged)
-        impostor_bits = every.mean(surprise(-ranked), impostor & judged)
-        return {
-            "Misses (%)": percent(~accepted, target),
-            "False accepts (%)": percent(accepted, impostor),
-            "False accepts, of trials not refused (%)": percent(accepted, impostor & judged),
-            "Wrong phrases accepted (%)": percent(accepted, wrong),
-            "Target trials refused (%)": percent(~judged, target),
-            "EER (%)": 100 * same_phrase.eer(ranked[~wrong]),
-            "minDCF": same_phrase.min_dcf(ranked[~wrong]),
-            "Cllr": (target_bits + impostor_bits) / 2,
-        }
+        """The `error_rates` of the trials."""
+        return error_rates(self.trials, self.seed)
 
     def _run(self, block: list[Takes]) -> tuple[pd.DataFrame, pd.DataFrame]:
         """One block's voices and trials."""
@@ -167,6 +139,39 @@ class SpeakerEvaluation:
 
     def _audio(self, rows: list[int], condition: Condition | None) -> list[Audio]:
         return [recording(self.corpus, row, condition, self.seed) for row in rows]
+
+
+def error_rates(trials: pd.DataFrame, seed: int = 0) -> dict[str, Estimate | str]:
+    """The errors of a table with the columns `enrolled`, `speaker`, `kind`, `score` and `accepted`.
+
+    A refused target trial is a miss, and for EER and minDCF a refusal scores below all else.
+    """
+    enrolled = trials["enrolled"].to_numpy(str)
+    tested = trials["speaker"].to_numpy(str)
+    bootstrap = Bootstrap(np.union1d(enrolled, tested), seed=seed)
+    every = TrialBootstrap(bootstrap, enrolled, tested)
+    target, impostor, wrong = (trials["kind"].to_numpy() == x for x in ("target", "impostor", "wrong phrase"))
+    same_phrase = TrialBootstrap(bootstrap, enrolled[~wrong], tested[~wrong])
+    accepted = trials["accepted"].to_numpy(bool)
+    llrs = trials["score"].to_numpy(float)
+    judged = ~np.isnan(llrs)
+    ranked = np.where(judged, llrs, -np.inf)
+
+    def percent(values: np.ndarray, where: np.ndarray) -> Estimate | str:
+        return 100 * every.mean(values, where) if where.any() else "There is no such trial."
+
+    target_bits = every.mean(surprise(ranked), target & judged)
+    impostor_bits = every.mean(surprise(-ranked), impostor & judged)
+    return {
+        "Misses (%)": percent(~accepted, target),
+        "False accepts (%)": percent(accepted, impostor),
+        "False accepts, of trials not refused (%)": percent(accepted, impostor & judged),
+        "Wrong phrases accepted (%)": percent(accepted, wrong),
+        "Target trials refused (%)": percent(~judged, target),
+        "EER (%)": 100 * same_phrase.eer(ranked[~wrong]),
+        "minDCF": same_phrase.min_dcf(ranked[~wrong]),
+        "Cllr": (target_bits + impostor_bits) / 2,
+    }
 
 
 def _divide(corpus: Corpus, skip_bad: bool) -> tuple[Corpus, list[Takes]]:

@@ -94,7 +94,7 @@ class SpeakerVerifier(BaseEstimator):
 
         check_rate(self.false_accept)
         corpus = require_phrases(training_part(corpus, "speaker", self.skip_bad), skip_bad=self.skip_bad)
-        table = corpus.table.assign(phrase=corpus.table["phrase"].map(_plain), split="")
+        table = corpus.table.assign(phrase=corpus.table["phrase"].map(plain_phrase), split="")
         front = FRONTS[phrase_rate(corpus)]
         corpus, every_take = extract(replace(corpus, table=table), front, skip_bad=self.skip_bad)
         used, takes = sample(corpus, every_take)
@@ -125,7 +125,7 @@ class SpeakerVerifier(BaseEstimator):
             raise InputError("Enrolment takes one recording or more.")
         recordings = [samples_of(item) for item in given]
         names = [_name(item) for item in given]
-        known = _plain("" if phrase is None else str(phrase))
+        known = plain_phrase("" if phrase is None else str(phrase))
         voice = Voice(self.identity_, known if known in self.phrases_ else None, {})
         for band in self._bands(min(rate for _, rate in recordings)):
             found = list(map(band.take, recordings, names))
@@ -267,7 +267,7 @@ class SpeakerVerifier(BaseEstimator):
         return decisions
 
 
-def _plain(phrase: str) -> str:
+def plain_phrase(phrase: str) -> str:
     return unicodedata.normalize("NFC", " ".join(phrase.casefold().split()))
 
 
