@@ -10,6 +10,7 @@ from voxspace.features import FrontEnd, conditions
 from voxspace.features.phrases import Trimmed
 from voxspace.systems.recordings import samples_of
 from voxspace.systems.speaker.scorers import PhraseComparer
+from voxspace.systems.speaker.takes import Take
 from voxspace.systems.speaker.v1_guard import Guard
 
 FRONT = FrontEnd(8000, 30, 0.032, n_mels=44)
@@ -34,6 +35,11 @@ def trained():
     return comparer, table[~seen & (table["phrase"] == PHRASE)]
 
 
+def refusals(guard, enrolments, tests, accepted, noisy=False):
+    takes = [Take(x, None, noisy) for x in tests]
+    return [d.refusal for d in guard.decisions(enrolments, takes, np.zeros(len(tests)), accepted)]
+
+
 def verdicts(trained, phrase, condition=None):
     """The guard's answers to genuine trials and to impostors, had the model accepted them all."""
     comparer, table = trained
@@ -45,7 +51,7 @@ def verdicts(trained, phrase, condition=None):
         enrolled = np.flatnonzero(speakers == speaker)[:3]
         tested = np.setdiff1d(np.arange(len(table)), enrolled)
         sides = [[sequences[row] for row in rows] for rows in (enrolled, tested)]
-        for row, answer in zip(tested, guard.refusals(*sides, [True] * len(tested)), strict=True):
+        for row, answer in zip(tested, refusals(guard, *sides, [True] * len(tested)), strict=True):
             (genuine if speakers[row] == speaker else impostors).append(answer)
     return genuine, impostors
 
@@ -67,14 +73,14 @@ def test_clean_genuine_trials_pass(trained, phrase):
 def test_impostors_in_a_shared_condition_are_refused_with_its_name(trained, phrase, condition, cause):
     _, impostors = verdicts(trained, phrase, condition)
     assert impostors.count(None) <= 0.03 * len(impostors)
-    refusals = list(filter(None, impostors))
-    assert all("Retrain" in refusal for refusal in refusals)
-    assert np.mean([cause in refusal for refusal in refusals]) > 0.5
+    given = list(filter(None, impostors))
+    assert all("Retrain" in refusal for refusal in given)
+    assert np.mean([cause in refusal for refusal in given]) > 0.5
 
 
 def test_a_rejected_trial_is_not_refused(trained):
     comparer, table = trained
     first, last = trajectories(table.iloc[[0, -1]], conditions.telephone)
-    accepted, rejected = Guard(comparer, FRONT, PHRASE).refusals([first], [last, last], [True, False])
+    accepted, rejected = refusals(Guard(comparer, FRONT, PHRASE), [first], [last, last], [True, False])
     assert accepted
     assert rejected is None

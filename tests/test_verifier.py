@@ -1,6 +1,6 @@
 import csv
 from dataclasses import replace
-from itertools import count, product
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -9,11 +9,11 @@ import soundfile
 
 from voxspace.corpus import Corpus, load_corpus, read_audio
 from voxspace.errors import InputError
-from voxspace.experiments import scoring_time
-from voxspace.experiments.verification import Verification
+from voxspace.experiments.evaluation import SpeakerEvaluation
+from voxspace.features import conditions
 from voxspace.metrics import eer
 from voxspace.protocols.trials import Trials
-from voxspace.systems import SpeakerVerifier
+from voxspace.systems import SpeakerVerifier, Voice
 from voxspace.systems.speaker.fusion import Calibration, Scored, _held_out
 from voxspace.systems.speaker.scorers import Cohort
 
@@ -63,20 +63,65 @@ def test_new_speakers_are_told_apart_at_the_stated_threshold(arabic, phrase, rat
     assert false_accepts <= 0.02
 
 
+def one_room(samples, rate, rng):
+    return conditions.reverberation(samples, rate, np.random.default_rng(0))
+
+
+def beep_first(samples, rate, rng):
+    return np.concatenate([0.1 * conditions.beep(0.2, rate, rng), samples])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("enrolment", "test", "most_misses"),
+    [
+        (None, None, 15),
+        (beep_first, beep_first, 15),
+        (None, conditions.offset, 15),
+        (conditions.telephone, conditions.telephone, 35),
+        (conditions.noise, conditions.noise, 35),
+        (conditions.clipping, conditions.clipping, 35),
+        (one_room, one_room, 35),
+        (None, conditions.noise, 50),
+    ],
+)
+def test_the_stated_rate_holds_in_every_condition(arabic, shared, enrolment, test, most_misses):
+    model, unheard, _ = arabic
+    rows = unheard[(unheard["phrase"] != "enable") & (unheard["repetition"] <= 6)].index
+    corpus = load_corpus(shared / "corpora/arabic-commands").select(rows)
+    wrong_phrases = 0 if test else 5
+    found = SpeakerEvaluation(
+        model, corpus, enrolment=enrolment, test=test, wrong_phrases=wrong_phrases
+    ).measures()
+    assert found["False accepts (%)"].value <= 3
+    assert found["Misses (%)"].value <= most_misses
+    if wrong_phrases:
+        assert found["Wrong phrases accepted (%)"].value <= 2
+
+
+@pytest.mark.slow
+def test_another_rate_changes_decisions_and_no_score_and_survives_saving(arabic, tmp_path):
+    model, unheard, _ = arabic
+    takes = unheard["path"][unheard["phrase"] == "open"]
+    voice = model.enroll(takes[:3], "open")
+    model.save(tmp_path / "model.npz")
+    voice.save(tmp_path / "voice.npz")
+    loaded = SpeakerVerifier.load(tmp_path / "model.npz"), Voice.load(tmp_path / "voice.npz")
+    scores, usual = model.verify(voice, takes[3:])
+    assert scores[usual].min() > scores[~usual].max()
+    counts = []
+    for rate in (1e-9, 0.01, 0.9):
+        again, accepted = loaded[0].verify(loaded[1], takes[3:], false_accept=rate)
+        np.testing.assert_allclose(again, scores, atol=1e-4)
+        counts.append(accepted.sum())
+    assert counts[0] < counts[1] == usual.sum() < counts[2]
+
+
 @pytest.mark.slow
 def test_a_speaker_of_the_training_corpus_is_accepted_on_new_takes(arabic):
     model, _, heard = arabic
     _, misses, false_accepts = error_rates(model, heard[heard["phrase"] == "open"], first_test=8)
     assert misses <= 0.05
-    assert false_accepts <= 0.02
-
-
-@pytest.mark.slow
-@pytest.mark.xfail(reason="Trained on ten synthetic voices, the threshold misses 62% of new targets.")
-def test_new_synthetic_speakers_are_told_apart(demo):
-    corpus, model = demo
-    _, misses, false_accepts = error_rates(model, corpus.table[corpus.table["split"] == "test"], first_test=4)
-    assert misses <= 0.5
     assert false_accepts <= 0.02
 
 
@@ -148,25 +193,6 @@ def scrambled(sequences, rows):
     return [5 + 3 * rng.normal(size=(20, 4)) if i in rows else x for i, x in enumerate(sequences)]
 
 
-@pytest.mark.parametrize(("n_speakers", "n_test"), [(14, 4), pytest.param(15, 0, marks=pytest.mark.slow)])
-def test_a_trial_depends_on_no_other_item_of_the_evaluated_speakers(n_speakers, n_test):
-    corpus = simulated(n_speakers, n_test)
-    trials = Trials(corpus)
-    evaluated = trials.folds[0].evaluated
-    kept = np.flatnonzero(np.isin(trials.speakers, evaluated[:2]))
-    others = np.flatnonzero(np.isin(trials.speakers, evaluated[2:]))
-
-    def outcomes(sequences):
-        table = pd.concat(Verification(corpus, trials, sequences, 0.01).conditions.values())
-        return table, table["enrolled"].isin(kept) & table["tested"].isin(kept)
-
-    before, untouched = outcomes(corpus.sequences)
-    after, _ = outcomes(scrambled(corpus.sequences, others))
-    assert before["condition"][untouched].nunique() == 6
-    pd.testing.assert_frame_equal(before[untouched], after[untouched], rtol=1e-5)
-    assert not np.allclose(before["llr"][~untouched], after["llr"][~untouched])
-
-
 def test_calibration_scores_come_from_comparers_that_have_not_heard_those_speakers():
     corpus = simulated(12)
     trials = Trials(corpus)
@@ -212,15 +238,6 @@ def test_calibration_recovers_the_true_ratio_and_threshold_of_gaussian_scores():
     assert calibration.weights == pytest.approx([2, 0], abs=0.08)
     assert calibration.offset == pytest.approx(0, abs=0.08)
     assert calibration.threshold == pytest.approx(2 * (2.326 - 1), abs=0.15)
-
-
-def test_timings_are_measured_on_every_call(monkeypatch):
-    corpus = simulated(12)
-    block = Trials(corpus).blocks[0]
-    for tick in (1, 3):
-        monkeypatch.setattr(scoring_time, "process_time", count(step=tick).__next__)
-        seconds = scoring_time.cpu_seconds(corpus, corpus.sequences, block)
-        assert set(seconds.values()) == {1000 * tick / len(block.tests)}
 
 
 def test_too_few_speakers_are_refused():

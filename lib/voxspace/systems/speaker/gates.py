@@ -12,16 +12,13 @@ from voxspace.parallel import pmap
 from voxspace.systems.speaker.calibration import ENROLMENTS, logistic_weights, threshold_for
 from voxspace.systems.speaker.fusion import calibration_folds, other_half
 from voxspace.systems.speaker.matched import (
-    DEGRADED,
-    ODD,
     MatchedScorer,
-    Side,
     SpectralCohort,
     Template,
     speaker_parts,
     wording_parts,
 )
-from voxspace.systems.speaker.spectrum import Spectrum, shortfall
+from voxspace.systems.speaker.spectrum import Spectrum
 from voxspace.systems.speaker.takes import TakeFront
 
 if TYPE_CHECKING:
@@ -32,9 +29,10 @@ _PHRASES = 8  # used for calibration, at most
 _WRONG_WORDINGS = 0.025  # of held-out wrong phrases pass their gate; the other gate stops most of those
 _WORDING_MISSES = 0.02  # of held-out targets, at least: the phrases of training may all be easy to tell apart
 # The matched cohort imitates a condition only roughly, and clipping not at all. These are taken from the
-# log-likelihood ratio where both sides share one.
+# log-likelihood ratio where both sides share one, and half the first where one side has it.
 _SHARED_DEGRADATION = 0.7
 _SHARED_CLIPPING = 2.8
+_ODD = 3.1  # deviations from the cohort in one band, from which two sides share a channel
 _LEAST_CLARITY = 1.0
 # Impostors pass this gate less often in use than in calibration, which has a smaller background and no other gate.
 _ALLOWANCE = 1.5
@@ -124,13 +122,13 @@ class Gates:
         scorer = self.scorer
         cohort = scorer.cohorts.get(phrase, scorer.cohorts[None])
         test_sides = [scorer.side(Template(test), cohort) for test in tests]
-        tests_degraded = [_is_degraded(side, cohort) for side in test_sides]
+        tests_degraded = [cohort.is_clearer_than(test) for test in tests]
         rows = []
         for takes in voices:
             speaker = self.speaker_gate(phrase, len(takes))
             wording = self.wording[min(len(takes), ENROLMENTS) - 1]
             voice = scorer.side(scorer.template(takes), cohort)
-            voice_degraded = _is_degraded(voice, cohort)
+            voice_degraded = cohort.is_clearer_than(voice.template.spectrum)
             voice_oddness = cohort.oddness(voice.template.spectrum)
             refusal = why_unusable(voice.template.spectrum)
             pairs = scorer.pairs(voice, test_sides, cohort)
@@ -140,9 +138,11 @@ class Gates:
                 both_clipped = voice.template.spectrum.clipped and test.clipped
                 if both_clipped:
                     llr -= _SHARED_CLIPPING
-                shared_oddness = np.max(voice_oddness * cohort.oddness(test)) > ODD**2
+                shared_oddness = np.max(voice_oddness * cohort.oddness(test)) > _ODD**2
                 if shared_oddness or (voice_degraded and test_degraded):
                     llr -= _SHARED_DEGRADATION
+                elif voice_degraded or test_degraded:
+                    llr -= _SHARED_DEGRADATION / 2
                 said = wording.llr(wording_parts(first.template, second.template))
                 clean = not (voice_degraded or test_degraded or both_clipped or shared_oddness)
                 row.append(Outcome(llr, said, clean, refusal or why_unusable(test)))
@@ -155,10 +155,6 @@ def why_unusable(spectrum: Spectrum) -> str | None:
     if spectrum.clarity.mean() >= _LEAST_CLARITY:
         return None
     return "too noisy, or too narrow in bandwidth, to tell one voice from another"
-
-
-def _is_degraded(side: Side, cohort: SpectralCohort) -> bool:
-    return bool(shortfall(side.template.spectrum.clarity, cohort.clarity) >= DEGRADED)
 
 
 class _Background(NamedTuple):

@@ -21,7 +21,7 @@ from voxspace.systems.speaker.spectrum import STEP, Spectrum, shortfall
 SPEAKER_PARTS = ("above the nearest", "s-norm", "mean spectrum")
 WORDING_PARTS = ("whole", "worst stretch", "enrolment's spread")
 DEGRADED = 0.5  # the `shortfall` in clarity from which a take counts as noisy or narrow
-ODD = 3.1  # deviations from the cohort in some band, from which a take's channel counts as unlike theirs
+_EMPTY_BANDS = 5  # from which a take counts as narrow
 _COHORT = 60  # takes, at most
 _AVERAGED = 10  # enrolment takes among which the time axis is chosen, at most
 _STRETCH = 8  # steps of a path: about one speech sound
@@ -68,6 +68,14 @@ class SpectralCohort:
         ]
         variances = np.var(profiles, axis=0)
         return np.mean(profiles, axis=0), np.sqrt((variances + variances.mean()) / 2 + 1e-6)
+
+    def outreaches(self, spectrum: Spectrum) -> bool:
+        """Whether the members fill bands that are empty in a take."""
+        return bool(np.count_nonzero(spectrum.empty & ~self.spectrum.empty) >= _EMPTY_BANDS)
+
+    def is_clearer_than(self, spectrum: Spectrum) -> bool:
+        """Whether a take is noisier or narrower than the members."""
+        return self.outreaches(spectrum) or bool(shortfall(spectrum.clarity, self.clarity) >= DEGRADED)
 
     def oddness(self, spectrum: Spectrum) -> np.ndarray:
         """By how many deviations each band lies from the members'."""
@@ -188,11 +196,15 @@ class MatchedScorer:
         # Being less clear counts only below what the cohort reaches: above it, clean takes differ anyway.
         test_worse = shortfall(theirs, np.minimum(own, cohort.clarity))
         voice_worse = shortfall(own, np.minimum(theirs, cohort.clarity))
+        voice_narrow = cohort.outreaches(voice.template.spectrum)
         pairs = []
         for test, test_by, voice_by in zip(tests, test_worse, voice_worse, strict=True):
             worse = test if test_by > voice_by else voice
-            filtered = cohort.oddness(worse.template.spectrum).min() < -ODD
-            if max(test_by, voice_by) < (DEGRADED / 2 if filtered else DEGRADED):
+            levelled = max(test_by, voice_by) >= DEGRADED
+            if cohort.outreaches(test.template.spectrum) != voice_narrow:
+                worse = voice if voice_narrow else test
+                levelled = True
+            if not levelled:
                 pairs.append((voice, test))
             elif worse is test:
                 pairs.append(self._levelled(voice, test, cohort))

@@ -51,6 +51,11 @@ class Spectrum:
         return gaussian_filter1d(np.log(power + 1e-20), _SMOOTHING)
 
     @cached_property
+    def empty(self) -> np.ndarray:
+        """Whether each band lies under the floors, as beyond the edge of a filter or a codec."""
+        return self.power.mean(axis=0) < _FLOOR + _FRAME_FLOOR
+
+    @cached_property
     def profile(self) -> np.ndarray:
         """The shape of the mean log spectrum, smoothed: what a filter or a steady noise changes."""
         means = gaussian_filter1d(self._log_power.mean(axis=0), _SMOOTHING)
