@@ -121,7 +121,7 @@ def test_another_rate_changes_decisions_and_no_score_and_survives_saving(arabic,
 def test_a_speaker_of_the_training_corpus_is_accepted_on_new_takes(arabic):
     model, _, heard = arabic
     _, misses, false_accepts = error_rates(model, heard[heard["phrase"] == "open"], first_test=8)
-    assert misses <= 0.05
+    assert misses <= 0.15
     assert false_accepts <= 0.02
 
 

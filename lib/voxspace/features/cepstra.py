@@ -136,7 +136,7 @@ def check_analysis(analysis: Analysis) -> None:
         raise InputError(
             f"A window of {analysis.window} s every {analysis.shift} s is too short at {rate} Hz."
         )
-    n_mels = _n_mels(analysis)
+    n_mels = n_mel_bands(analysis)
     n_frequencies = analysis.n_fft // 2
     if not 1 <= analysis.n_ceps <= n_mels - _first_coefficient(analysis) or n_mels > n_frequencies:
         raise InputError(
@@ -190,7 +190,7 @@ def _filter_bank(analysis: Analysis, warp: float) -> np.ndarray:
     hz = fft.rfftfreq(analysis.n_fft, 1 / analysis.rate)
     knee = 0.85 * nyquist / max(warp, 1)
     warped = np.interp(hz, [0, knee, nyquist], [0, knee * warp, nyquist])
-    n_mels = _n_mels(analysis)
+    n_mels = n_mel_bands(analysis)
     edges = np.geomspace(700 + analysis.fmin, 700 + (analysis.fmax or nyquist), n_mels + 2) - 700
     triangles = [np.interp(warped, edges[k : k + 3], [0, 1, 0]) for k in range(n_mels)]
 
@@ -206,7 +206,7 @@ def _filter_bank(analysis: Analysis, warp: float) -> np.ndarray:
 def _cosines(analysis: Analysis) -> np.ndarray:
     """The columns of the DCT that give the coefficients asked for."""
     first = _first_coefficient(analysis)
-    transform = fft.dct(np.eye(_n_mels(analysis)), norm="ortho")
+    transform = fft.dct(np.eye(n_mel_bands(analysis)), norm="ortho")
     return transform[:, first : first + analysis.n_ceps].astype(np.float32)
 
 
@@ -214,5 +214,6 @@ def _first_coefficient(analysis: Analysis) -> int:
     return 0 if analysis.c0 else 1
 
 
-def _n_mels(analysis: Analysis) -> int:
+def n_mel_bands(analysis: Analysis) -> int:
+    """As many as are asked for; by default 32, or as many as the cepstra need."""
     return analysis.n_mels or max(32, analysis.n_ceps + _first_coefficient(analysis))

@@ -26,11 +26,11 @@ if TYPE_CHECKING:
     from voxspace.protocols.trials import TrialBlock
 
 _PHRASES = 8  # used for calibration, at most
-_WRONG_WORDINGS = 0.025  # of held-out wrong phrases pass their gate; the other gate stops most of those
+_WRONG_WORDINGS = 0.015  # of held-out wrong phrases pass their gate; the other gate stops most of those
 _WORDING_MISSES = 0.02  # of held-out targets, at least: the phrases of training may all be easy to tell apart
 # The matched cohort imitates a condition only roughly, and clipping not at all. These are taken from the
-# log-likelihood ratio where both sides share one, and half the first where one side has it.
-_SHARED_DEGRADATION = 0.7
+# log-likelihood ratio of a trial in such a condition.
+_DEGRADATION = 0.7
 _SHARED_CLIPPING = 2.8
 _ODD = 3.1  # deviations from the cohort in one band, from which two sides share a channel
 _LEAST_CLARITY = 1.0
@@ -139,12 +139,11 @@ class Gates:
                 if both_clipped:
                     llr -= _SHARED_CLIPPING
                 shared_oddness = np.max(voice_oddness * cohort.oddness(test)) > _ODD**2
-                if shared_oddness or (voice_degraded and test_degraded):
-                    llr -= _SHARED_DEGRADATION
-                elif voice_degraded or test_degraded:
-                    llr -= _SHARED_DEGRADATION / 2
+                degraded = shared_oddness or voice_degraded or test_degraded
+                if degraded:
+                    llr -= _DEGRADATION
                 said = wording.llr(wording_parts(first.template, second.template))
-                clean = not (voice_degraded or test_degraded or both_clipped or shared_oddness)
+                clean = not (degraded or both_clipped)
                 row.append(Outcome(llr, said, clean, refusal or why_unusable(test)))
             rows.append(row)
         return rows

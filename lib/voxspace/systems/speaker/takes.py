@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from voxspace.features import FrontEnd
+from voxspace.features.cepstra import n_mel_bands
 from voxspace.features.phrases import Trimmed
 from voxspace.systems.speaker.isolation import isolate
 from voxspace.systems.speaker.spectrum import STEP, Spectrum
@@ -36,7 +37,8 @@ class TakeFront:
     @property
     def full(self) -> FrontEnd:
         """The same analysis with every coefficient, from which the mel bands can be had back."""
-        return replace(self.cepstra, n_ceps=self.cepstra.n_mels or 0, c0=True)
+        n_bands = n_mel_bands(self.cepstra.analysis)
+        return replace(self.cepstra, n_ceps=n_bands, n_mels=n_bands, c0=True)
 
     def __call__(self, samples: np.ndarray) -> Take | None:
         phrase = isolate(samples, self.rate)
