@@ -1,5 +1,7 @@
 """Putting one recording's condition on another, against doing the same to its samples."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -38,7 +40,7 @@ def test_clipping_noise_and_a_narrow_band_are_told_from_a_clean_take():
 
     assert signs(take()) == (False, False, False)
     assert signs(take(conditions.clipping)) == (True, False, False)
-    assert signs(take(conditions.noise)) == (False, True, False)
+    assert signs(take(partial(conditions.noise, snr=5))) == (False, True, False)
     assert signs(take(conditions.telephone)) == (False, False, True)
 
 

@@ -87,9 +87,10 @@ def beep_first(samples, rate, rng):
 )
 def test_the_stated_rate_holds_in_every_condition(arabic, shared, enrolment, test, most_misses):
     model, unheard, _ = arabic
-    rows = unheard[(unheard["phrase"] != "enable") & (unheard["repetition"] <= 6)].index
+    n_takes = 6 if test else 10  # 2% of wrong phrases takes hundreds of trials to measure
+    wrong_phrases = 0 if test else 14
+    rows = unheard[(unheard["phrase"] != "enable") & (unheard["repetition"] <= n_takes)].index
     corpus = load_corpus(shared / "corpora/arabic-commands").select(rows)
-    wrong_phrases = 0 if test else 5
     found = SpeakerEvaluation(
         model, corpus, enrolment=enrolment, test=test, wrong_phrases=wrong_phrases
     ).measures()
