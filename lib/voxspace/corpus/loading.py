@@ -11,6 +11,7 @@ import pandas as pd
 from voxspace.corpus.corpus import LABELS, Content, Corpus
 from voxspace.corpus.labels import channel_notes, find_leaks, tidy_labels
 from voxspace.corpus.listing import Listing, Task, some
+from voxspace.corpus.options import Options, split_options
 from voxspace.corpus.readers.bundled import BUNDLED
 from voxspace.corpus.readers.layouts import read_path
 from voxspace.corpus.readers.open_corpora import OPEN, read_open
@@ -85,7 +86,9 @@ def training_part(corpus: Corpus | str | os.PathLike[str], task: Task, skip_bad:
 
 def examine(name_or_path: str | os.PathLike[str], task: Task | None = None) -> Examination:
     """Read a corpus and gather everything that is wrong with it."""
-    name, root, listing = _read(name_or_path, task)
+    place, options = split_options(name_or_path)
+    name, root, listing = _read(place, task, options)
+    options.check_used(listing.layout)
     if listing.table.empty:
         raise InputError("\n".join(listing.problems) or f"{root}: it lists no items")
     listing.check_vectors()
@@ -106,7 +109,9 @@ def is_corpus_name(text: str) -> bool:
     return text in BUNDLED or text in OPEN
 
 
-def _read(name_or_path: str | os.PathLike[str], task: Task | None) -> tuple[str, Path, Listing]:
+def _read(
+    name_or_path: str | os.PathLike[str], task: Task | None, options: Options
+) -> tuple[str, Path, Listing]:
     if isinstance(name_or_path, str) and name_or_path in BUNDLED:
         return name_or_path, bundled("data", "demo") / name_or_path, BUNDLED[name_or_path]()
     if isinstance(name_or_path, str) and name_or_path in OPEN:
@@ -118,7 +123,7 @@ def _read(name_or_path: str | os.PathLike[str], task: Task | None) -> tuple[str,
         hint = f"Did you mean {close[0]}?" if close else f"The names are {', '.join(names)}."
         place = "" if str(path) == os.fspath(name_or_path) else f" (looked for {path})"
         raise InputError(f"no corpus, file or folder is called '{name_or_path}'{place}. {hint}")
-    return path.name, path, read_path(path, task)
+    return path.name, path, read_path(path, task, options)
 
 
 def _check_class_sizes(table: pd.DataFrame) -> None:

@@ -6,8 +6,21 @@ from pathlib import Path
 import pandas as pd
 
 from voxspace.corpus.listing import Listing
+from voxspace.corpus.options import Options
 from voxspace.corpus.readers.text import numbered_lines
 from voxspace.errors import InputError
+
+
+def find_common_voice(path: Path, options: Options) -> Listing | None:
+    """List a release, a locale or one of its tables, if `path` is one."""
+    if not path.is_dir():
+        is_table = path.name.lower().startswith("validated") and (path.parent / "clips").is_dir()
+        return read_common_voice([path]) if is_table else None
+    if any(path.glob("manifest.[ct]sv")) or (path / "wav.scp").exists():
+        return None
+    patterns = ("validated.tsv", "*/validated.tsv", "*/*/validated.tsv")
+    tables = [table for pattern in patterns for table in sorted(path.glob(pattern))]
+    return read_common_voice(tables) if tables else None
 
 
 def read_common_voice(tables: list[Path]) -> Listing:

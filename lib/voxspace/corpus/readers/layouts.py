@@ -3,31 +3,28 @@
 from pathlib import Path
 
 from voxspace.corpus.listing import Listing, Task, some
-from voxspace.corpus.readers.common_voice import read_common_voice
-from voxspace.corpus.readers.delimited import read_sheet
-from voxspace.corpus.readers.embeddings import (
-    feature_columns,
-    numbers,
-    read_embedding_table,
-)
+from voxspace.corpus.options import Options
+from voxspace.corpus.readers.common_voice import find_common_voice
 from voxspace.corpus.readers.folders import find_audio, is_hidden, read_folders
 from voxspace.corpus.readers.kaldi import read_kaldi_arrays, read_kaldi_audio
-from voxspace.corpus.readers.manifest import read_manifest
 from voxspace.corpus.readers.nist import read_nist
 from voxspace.corpus.readers.npz import read_npz
 from voxspace.corpus.readers.ogi import read_ogi
 from voxspace.corpus.readers.open_corpora import recognise
+from voxspace.corpus.readers.tables import read_table
 from voxspace.errors import InputError
 
 _NOT_VECTORS = ("wav.", "feats.", "vad.", "cmvn.", "spk_")
 
 
-def read_path(path: Path, task: Task | None) -> Listing:
+def read_path(path: Path, task: Task | None, options: Options) -> Listing:
     """List the corpus at `path`."""
-    return _read_folder(path, task) if path.is_dir() else _read_file(path)
+    if release := find_common_voice(path, options):
+        return release
+    return _read_folder(path, task, options) if path.is_dir() else _read_file(path, options)
 
 
-def _read_file(path: Path) -> Listing:
+def _read_file(path: Path, options: Options) -> Listing:
     name = path.name.lower()
     if name == "wav.scp":
         return read_kaldi_audio(path.parent)
@@ -37,30 +34,17 @@ def _read_file(path: Path) -> Listing:
         return read_npz(path)
     if name.startswith("ivec15_lre"):
         return read_nist(path)
-    if name.endswith(".tsv") and name.startswith("validated") and (path.parent / "clips").is_dir():
-        return read_common_voice([path])
-    if name.endswith((".xlsx", ".xls", ".ods")):
-        raise InputError(f"{path}: save the spreadsheet as CSV")
-    sheet = read_sheet(path)
-    if sheet.header[0].lower() == "ivectorid":
-        return read_nist(path)
-    if "path" not in sheet.header or "vector" in sheet.header:
-        return read_embedding_table(sheet)
-    columns, first = feature_columns(sheet.header), next(sheet.rows(), None)
-    numeric = first and (numbers([first[1][i].replace(",", ".") for i in columns]) ** 2 >= 0).all()
-    return read_embedding_table(sheet) if len(columns) >= 8 and numeric else read_manifest(sheet)
+    return read_table(path, options)
 
 
-def _read_folder(root: Path, task: Task | None) -> Listing:
+def _read_folder(root: Path, task: Task | None, options: Options) -> Listing:
     def matching(*patterns: str) -> list[Path]:
         return [
             path for pattern in patterns for path in sorted(root.glob(pattern)) if not is_hidden(path.name)
         ]
 
     for path in matching("wav.scp", "manifest.[ct]sv", "ivec15_lre_train_ivectors.tsv"):
-        return _read_file(path)
-    if tables := matching("validated.tsv", "*/validated.tsv", "*/*/validated.tsv"):
-        return read_common_voice(tables)
+        return _read_file(path, options)
     patterns = ["[ix]vector.scp"] if matching("feats.scp") else ["[ix]vector.scp", "*.scp", "*.ark"]
     for pattern in patterns:
         if vectors := [path for path in matching(pattern) if not path.name.startswith(_NOT_VECTORS)]:
@@ -78,4 +62,4 @@ def _read_folder(root: Path, task: Task | None) -> Listing:
             f"; name one of {some(path.name for path in tables)}" if tables else ", manifest or embeddings"
         )
         raise InputError(f"{root}: it holds no audio{advice}")
-    return _read_file(tables[0])
+    return _read_file(tables[0], options)
