@@ -11,7 +11,7 @@ from voxspace.corpus.listing import Listing
 
 # Segment ends are often rounded up; Kaldi forgives as much.
 _OVERSHOOT = 0.5
-_UNREADABLE = Entry("", 0, "", 0, 0, 0, "", False)
+_UNREADABLE = Entry("", 0, "", 0, 0, 0, "", False, "")
 
 
 def attach_audio(listing: Listing, root: Path) -> None:

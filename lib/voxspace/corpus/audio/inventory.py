@@ -22,7 +22,11 @@ _BATCH = 64
 
 
 class Entry(NamedTuple):
-    """One sound file: how to tell that it has changed, its SHA-256, and what it holds."""
+    """One sound file: how to tell that it has changed, its SHA-256, and what it holds.
+
+    `sound` is a digest of the decoded samples, which other tags, a lossless format or a repeated channel
+    leave the same.
+    """
 
     stamp: str
     modified: int
@@ -32,6 +36,7 @@ class Entry(NamedTuple):
     frames: int
     codec: str
     seekable: bool
+    sound: str
 
 
 def file_digest(path: str | Path) -> str:

@@ -1,5 +1,6 @@
 """Read audio of any common format as mono samples, a block at a time."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,6 +24,7 @@ class AudioInfo(NamedTuple):
     frames: int
     codec: str
     seekable: bool
+    sound: str
 
 
 def read_audio(
@@ -78,8 +80,15 @@ def inspect_audio(path: Path) -> AudioInfo:
     """Decode a whole file to prove that it is sound. Errors give the cause without the name."""
     with open_stream(path) as stream:
         _check_header(stream)
-        frames = sum(len(block) for block in _blocks(stream, 0, None))
-        return AudioInfo(stream.rate, stream.channels, frames, stream.codec, stream.seekable)
+        frames = 0
+        hashes = [hashlib.sha256() for _ in range(stream.channels)]
+        for block in _blocks(stream, 0, None):
+            frames += len(block)
+            for channel, running in zip(block.T, hashes, strict=True):
+                running.update(channel.tobytes())
+        distinct = dict.fromkeys(running.digest() for running in hashes)
+        sound = hashlib.sha256(b"".join(distinct)).hexdigest()
+        return AudioInfo(stream.rate, stream.channels, frames, stream.codec, stream.seekable, sound)
 
 
 def _check_header(stream: Stream) -> None:
