@@ -57,6 +57,11 @@ def isolate(samples: np.ndarray, rate: int) -> np.ndarray | None:
     speech = _speech(blocks, tones)
     if not speech.any() and _is_syllable(blocks, levels, tones):
         return _centred(samples)
+    if not speech.any():  # the detector also misses some words that a filter has left with no low harmonics
+        span = np.flatnonzero(levels > levels.max() - 15)
+        word = slice(span[0], span[-1] + 1)
+        if len(levels[word]) >= _NOTE and _is_syllable(blocks[word], levels[word], tones[word]):
+            speech[word] = True
     held = ndimage.minimum_filter1d(np.where(speech, levels, _ZEROS_DB), 5)
     loudness = float(held.max())  # of a vowel, since a tap does not hold its level for 50 ms
     taps = _taps(blocks, levels, speech, loudness)
