@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from voxspace.cli import cache, experiments, systems
-from voxspace.errors import InputError
+from voxspace.errors import COMMAND_VARIABLE, InputError
 from voxspace.storage.folder import size_limit
 
 
@@ -36,6 +36,9 @@ class _Commands(click.Group):
 @click.version_option(package_name="voxspace")
 def main() -> None:
     """Reproduce three speech papers, and train language and speaker systems on your recordings."""
+    context = click.get_current_context()
+    os.environ[COMMAND_VARIABLE] = context.invoked_subcommand or ""
+    context.call_on_close(lambda: os.environ.pop(COMMAND_VARIABLE, None))
     size_limit()  # a bad value is refused before any work
     if isinstance(sys.stdout, io.TextIOWrapper):  # labels and paths must survive any locale
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")

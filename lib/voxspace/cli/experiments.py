@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from voxspace.errors import InputError
+from voxspace.errors import InputError, printable
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
@@ -76,7 +76,8 @@ def check(corpus: str, task: str | None) -> None:
     from voxspace.protocols.diagnosis import diagnose
 
     lines, problems = diagnose(corpus, task)  # type: ignore[arg-type]
-    click.echo("\n".join([*lines, "", f"Problems: {len(problems) or 'none'}", *(f"  {p}" for p in problems)]))
+    lines += ["", f"Problems: {len(problems) or 'none'}", *(f"  {problem}" for problem in problems)]
+    click.echo(printable("\n".join(lines)))
     sys.exit(2 if problems else 0)
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from voxspace.corpus.corpus import Origin
 
 Task = Literal["language", "speaker"]
+MOST_NAMED = 200  # files or items in one message
 
 
 @dataclass

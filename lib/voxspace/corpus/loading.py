@@ -16,7 +16,7 @@ from voxspace.corpus.readers.bundled import BUNDLED
 from voxspace.corpus.readers.layouts import read_path
 from voxspace.corpus.readers.open_corpora import OPEN, read_open
 from voxspace.corpus.recordings import attach_audio, make_clips
-from voxspace.errors import InputError
+from voxspace.errors import InputError, or_skip
 from voxspace.limits import MAX_CLASS_ITEMS
 from voxspace.resources import bundled
 
@@ -67,12 +67,15 @@ def load_corpus(
     if len(problems) > _SHOWN:
         lines.append(f"  and {len(problems) - _SHOWN:,} more, which `voxspace check` lists")
     if found.bad_items and len(found.corpus) and not skip_bad:
-        lines.append("Mend the bad items, or leave them out with skip_bad (-p skip_bad=true).")
+        lines.append(f"Mend the bad items{or_skip()}.")
     raise InputError("\n".join(lines))
 
 
 def training_part(corpus: Corpus | str | os.PathLike[str], task: Task, skip_bad: bool) -> Corpus:
-    """A corpus, loaded if need be, without the items that it marks as test."""
+    """A corpus, loaded if need be, without the items that it marks as test.
+
+    A corpus that is marked wholly as test is used whole, since nothing else in it could be meant.
+    """
     if not isinstance(corpus, Corpus | str | os.PathLike):
         raise InputError(
             "Training takes a corpus, its name or its path. List files and labels in a manifest."

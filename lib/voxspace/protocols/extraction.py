@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from voxspace.corpus.audio.clip import Clip
-from voxspace.errors import InputError
+from voxspace.corpus.listing import MOST_NAMED, some
+from voxspace.errors import InputError, or_skip
 from voxspace.lazy import Lazy, chunks
 from voxspace.parallel import pmap
 from voxspace.storage.cache import cached
@@ -61,11 +62,11 @@ def extract(
     kept = _speech_in(features)
     if kept.all():
         return corpus, features
-    names = ", ".join(corpus.table["id"][~kept])
+    names = some(corpus.table["id"][~kept], MOST_NAMED)
     if not skip_bad or not kept.any():
         raise InputError(
             f"No speech in {(~kept).sum()} of the items of {corpus.name} (silent, steady or too short): "
-            f"{names}.\nRemove them, or leave them out with skip_bad (-p skip_bad=true)."
+            f"{names}.\nRemove them{or_skip()}."
         )
     corpus = replace(corpus.select(kept), notes=(*corpus.notes, f"Left out, holding no speech: {names}."))
     return corpus, features.take(np.flatnonzero(kept))

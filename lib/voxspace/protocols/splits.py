@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from voxspace.errors import InputError
+from voxspace.errors import InputError, or_set
 from voxspace.scoring.folds import grouped_folds
 
 if TYPE_CHECKING:
@@ -40,13 +40,19 @@ def require_languages(corpus: "Corpus", languages: Sequence[str] = (), min_speak
     chosen = corpus.select(table["language"].isin(wanted).to_numpy())
     speakers = chosen.table.groupby("language")["speaker"].nunique()
     if few := [f"{language} has {n}" for language, n in speakers.items() if n < min_speakers]:
+        advice = _or_keep(speakers.index[speakers >= min_speakers].tolist())
         raise InputError(
             f"Each language needs {min_speakers} speakers or more, so that a system is tested on voices it "
-            f"has not heard; {', '.join(few)}. Add speakers, or name the other languages (-p languages=...)."
+            f"has not heard; {', '.join(few)}. Add speakers{advice}."
         )
     if unlabelled := int((table["language"] == "").sum()):
         chosen = replace(chosen, notes=(*chosen.notes, f"{unlabelled:,} items have no language label."))
     return chosen
+
+
+def _or_keep(languages: list[str]) -> str:
+    """The offer to go on with these languages alone, if they are enough."""
+    return or_set("keep the other languages", "languages", languages) if len(languages) > 1 else ""
 
 
 def given_split(corpus: "Corpus") -> Split | None:
@@ -58,9 +64,10 @@ def given_split(corpus: "Corpus") -> Split | None:
         return None
     for name, part in (("training", parts.train), ("test", parts.test)):
         if missing := sorted(set(languages) - set(languages[part])):
+            advice = _or_keep(np.intersect1d(languages[parts.train], languages[parts.test]).tolist())
             raise InputError(
-                f"The split of {corpus.name} has no {name} items of {', '.join(missing)}. Add some, name the "
-                "other languages (-p languages=...), or remove the split column to have folds made."
+                f"The split of {corpus.name} has no {name} items of {', '.join(missing)}. Add some, or "
+                f"remove the split to have folds made{advice}."
             )
     return parts
 

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from voxspace.corpus import Corpus
-from voxspace.errors import InputError
-from voxspace.limits import MAX_PHRASE_SECONDS
+from voxspace.corpus.listing import MOST_NAMED, some
+from voxspace.errors import InputError, or_skip
+from voxspace.limits import MAX_PHRASE_FRAMES, MAX_PHRASE_SECONDS
 from voxspace.metrics import Bootstrap
 from voxspace.metrics.trials import TrialBootstrap
 
@@ -65,12 +66,14 @@ def require_phrases(
     wanted = table["phrase"].isin(set(phrases) or unspared or present)
     notes = list(corpus.notes)
     long = wanted & (table["duration"] > MAX_PHRASE_SECONDS)
+    limit = f"{MAX_PHRASE_SECONDS} s"
+    if corpus.content == "sequences":
+        long |= wanted & np.array([len(frames) > MAX_PHRASE_FRAMES for frames in corpus.sequences])
+        limit += f" or {MAX_PHRASE_FRAMES:,} frames"
     if long.any():
-        notes.append(
-            f"Past the limit of {MAX_PHRASE_SECONDS} s for one phrase: {', '.join(table['id'][long])}."
-        )
+        notes.append(f"Past the limit of {limit} for one phrase: {some(table['id'][long], MOST_NAMED)}.")
         if not skip_bad:
-            raise InputError(f"{notes[-1]} Cut them, or leave them out with skip_bad (-p skip_bad=true).")
+            raise InputError(f"{notes[-1]} Cut them{or_skip()}.")
     if unlabelled := (table["phrase"] == "").sum():
         notes.append(f"{unlabelled:,} items name no phrase, and were left out.")
     return replace(corpus.select((wanted & ~long).to_numpy()), notes=tuple(notes))
