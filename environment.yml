@@ -7,7 +7,7 @@ dependencies:
   - python>=3.11
   - av
   - babel
-  - charset-normalizer
+  - beautifulsoup4>=4.11
   - click
   - filelock
   - hmmlearn>=0.3.3

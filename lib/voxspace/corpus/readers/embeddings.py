@@ -1,14 +1,15 @@
 """Labelled vectors, and tables of them."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from voxspace.corpus.listing import Listing, some
-from voxspace.corpus.readers.delimited import COLUMNS, Sheet
+from voxspace.corpus.readers.columns import Columns
+from voxspace.corpus.readers.feature_columns import features_option
+from voxspace.corpus.readers.headings import plain
 from voxspace.corpus.readers.manifest import read_times
 from voxspace.errors import InputError
 from voxspace.limits import MAX_WIDTH
@@ -56,34 +57,36 @@ def with_width(layout: str, typed: pd.DataFrame, sizes: np.ndarray, unit: str) -
     return listing, width
 
 
-def read_embedding_table(sheet: Sheet) -> Listing:
-    """Read vectors from numbered columns, from one column of lists, or from all the other columns."""
-    labels = {name: i for i, name in enumerate(sheet.header) if name in VECTOR_LABELS}
-    if "id" not in labels and "path" in sheet.header:
-        labels["id"] = sheet.header.index("path")
-    columns = feature_columns(sheet.header)
+def read_embedding_table(columns: Columns, features: list[int]) -> Listing:
+    """Read vectors from the columns `features`, or from the lists in one column."""
+    sheet = columns.sheet
+    labels = {role: i for role, i in columns.roles.items() if role in VECTOR_LABELS}
+    if "id" not in labels and "path" in columns.roles:
+        labels["id"] = columns.roles["path"]
+    if both := [sheet.names[i] for role, i in labels.items() if i in features and role != "duration"]:
+        raise InputError(f"{sheet.where}: {some(both)} cannot be both a label and a feature")
+    doubts = columns.doubts({"split", "speaker"})
+    # Numbered folds of a cross-validation hold nothing out, so they are only listed.
+    folds = [i for i in doubts if "fold" in plain(sheet.names[i]) and sheet.mostly(i, str.isdigit)]
+    columns.refuse_doubts({i: role for i, role in doubts.items() if i not in (*features, *folds)})
+    has_lists = len(features) == 1 and columns.holds_lists(features[0])
     rows, vectors = [], []
     for where, cells, fault in sheet.rows():
         rows.append((where, fault, *(cells[i] for i in labels.values())))
-        values = [cells[i] for i in columns]
-        if len(values) == 1 and re.search(r"[\s\[]|,.*[,.]", values[0]):
-            values = re.findall(r"[^\s,;\[\]()]+", values[0])
+        values = _items(cells[features[0]]) if has_lists else [cells[i] for i in features]
         vectors.append(numbers([value.replace(",", ".") for value in values]))
-    listing = with_vectors(
-        "embeddings", pd.DataFrame(rows, columns=["where", "fault", *labels], dtype=str), vectors
-    )
-    used = {*columns, *labels.values()}
-    if unused := [name for i, name in enumerate(sheet.header) if name and i not in used]:
-        listing.notes.append(f"Columns not used: {some(unused)}.")
+    typed = pd.DataFrame(rows, columns=["where", "fault", *labels], dtype=str)
+    listing = with_vectors("embeddings", typed, vectors)
+    if "duration" in labels:
+        listing.table["duration"] *= columns.unit("duration")
+    used = {*features, *labels.values()}
+    listing.notes += columns.notes(used)
+    if len(used) < len(sheet.names) or not sheet.names[features[0]][-1].isdigit():
+        listing.notes.append(f"The features were read as {features_option(sheet, features)}.")
     return listing
 
 
-def feature_columns(header: list[str]) -> list[int]:
-    """The columns that hold a table's vectors."""
-    others = {i: name for i, name in enumerate(header) if name and name not in COLUMNS.values()}
-    others = {i: name for i, name in others.items() if not re.match(r"unnamed|index$", name, re.I)}
-    stems = {i: name.rstrip("0123456789").lower() for i, name in others.items() if name[-1].isdigit()}
-    for stem, count in Counter(stems.values()).most_common(1):
-        if count > 1:
-            return [i for i in stems if stems[i] == stem]
-    return [header.index("vector")] if "vector" in header else list(others)
+def _items(cell: str) -> list[str]:
+    """The values of a list. Commas are decimal if spaces or semicolons alone part the values."""
+    has_decimal_commas = re.search(r"\d[\s;]+[-+\d]", cell) and not re.search(r"\.|,\s", cell)
+    return re.findall(r"[^\s;\[\]()]+" if has_decimal_commas else r"[^\s,;\[\]()]+", cell)

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from voxspace.corpus.listing import Listing, some
-from voxspace.corpus.readers.delimited import column_name
 from voxspace.corpus.readers.embeddings import VECTOR_LABELS, with_vectors
 from voxspace.corpus.readers.frames import with_frames
-from voxspace.corpus.readers.kaldi import with_kaldi_labels
+from voxspace.corpus.readers.headings import hint_of, in_milliseconds, preferred, role_of
+from voxspace.corpus.readers.kaldi import Directory
 from voxspace.errors import InputError
 from voxspace.limits import MAX_BYTES
 
@@ -21,21 +21,55 @@ _ALIASES = {"y": "language", "ids": "id", "phrases": "phrase", "length": "length
 
 def read_npz(path: Path) -> Listing:
     """Read one matrix of vectors, all frames with their ``lengths``, or one matrix of frames for each item."""
-    labels: Arrays = {}
-    data: Arrays = {}
-    for key, array in _arrays(path).items():
-        name = _ALIASES.get(key, column_name(key))
-        if name in (*VECTOR_LABELS, "lengths") and (array.ndim < 2 or 1 in array.shape):
-            labels[name] = array.ravel()
-        elif array.ndim > 1 and array.dtype.kind in "fiu":
-            data[key] = array
+    arrays = _arrays(path)
+    keys = _label_keys(path, arrays)
+    labels = {role: arrays[key].ravel() for role, key in keys.items()}
+    if "duration" in keys and in_milliseconds(keys["duration"]) and labels["duration"].dtype.kind in "fiu":
+        labels["duration"] = labels["duration"] / 1000
+    others = {key: array for key, array in arrays.items() if key not in keys.values()}
+    data = {key: array for key, array in others.items() if array.ndim > 1 and array.dtype.kind in "fiu"}
+    named = [key for key in data if key == "frames" or role_of(key) == "vector"]
+    if len(named) > 1:
+        raise InputError(f"{path}: the arrays {some(named)} each give the features; save only one of them")
+    if named:
+        data = {named[0]: data[named[0]]}
+    unused = [key for key in others if key not in data]
+    for key in unused:
+        role = hint_of(key)
+        is_open = role in ("split", "speaker") and role not in keys and "fold" not in key.lower()
+        if is_open and arrays[key].size > 1:
+            raise InputError(f"{path}: the array {key} may give the {role}; call it {role}, or leave it out")
+    listing = _read_items(path, data, labels)
+    if "lengths" in keys and listing.vectors is not None:
+        unused.append(keys["lengths"])
+    if unused:
+        listing.notes.append(f"Arrays not used: {some(unused, 200)}.")
+    return listing
+
+
+def _label_keys(path: Path, arrays: Arrays) -> dict[str, str]:
+    """The name of the array that gives each label."""
+    claims: dict[str, list[str]] = {}
+    for key, array in arrays.items():
+        role = _ALIASES.get(key) or role_of(key) or key
+        if role in (*VECTOR_LABELS, "lengths") and (array.ndim < 2 or 1 in array.shape):
+            claims.setdefault(role, []).append(key)
+    best = {role: preferred(role, keys) for role, keys in claims.items()}
+    for role, keys in best.items():
+        if len(keys) > 1:
+            raise InputError(
+                f"{path}: the arrays {some(keys)} each give the {role}; call the right one {role}"
+            )
+    return {role: keys[0] for role, keys in best.items()}
+
+
+def _read_items(path: Path, data: Arrays, labels: Arrays) -> Listing:
     lengths = labels.pop("lengths", None)
-    named = [key for key in data if key == "frames" or column_name(key) == "vector"]
-    if len(named) != 1 and len(data) > 1:
+    if len(data) > 1:
         return _array_an_item(path, data, labels)
     if not data:
         raise InputError(f"{path}: it needs a 2-D array of numbers, called vectors or frames")
-    key = next(iter(named or data))
+    key = next(iter(data))
     array = data[key]
     has_row_an_item = key != "frames" and all(len(column) == len(array) for column in labels.values())
     if array.ndim == 2 and key != "frames" and (lengths is None or has_row_an_item):
@@ -95,11 +129,12 @@ def _array_an_item(path: Path, data: Arrays, labels: Arrays) -> Listing:
     elif "id" not in table:
         table["id"] = keys
     table["where"] = [f"{path}, array {key}" for key in keys]
-    problems: list[str] = []
+    directory = Directory(path.parent)
     if not set(labels) - {"id"}:
-        table = with_kaldi_labels(table, path.parent, problems)
+        table = directory.label(table)
     listing = with_frames("frames", table, [data[key] for key in keys])
-    listing.problems += problems
+    listing.problems += directory.problems
+    listing.notes += directory.notes
     return listing
 
 
