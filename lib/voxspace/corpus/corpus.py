@@ -35,7 +35,8 @@ class Corpus:
         A row an item. `id`, `language`, `speaker`, `phrase` and `split` are text, empty if absent.
         `speaker` is what a split must keep together: the video, the recording or the item itself
         where speakers are unknown. `repetition` counts from 1 within speaker and phrase, and
-        `duration` is in seconds or NaN. Audio adds `path`, `rate`, `channels` and `codec`.
+        `duration` is in seconds or NaN. Audio adds `path`, `rate`, `channels`, `codec` and
+        `sound`, a digest of the whole file's samples.
     speakers_known : bool
     credit : str
     notes : tuple of str

@@ -1,13 +1,16 @@
 """Checks on the labels of a listing: spelling, given splits and what the channel gives away."""
 
 import unicodedata
+from itertools import islice
 
 import pandas as pd
 
-from voxspace.corpus.listing import Listing, some
+from voxspace.corpus.listing import MOST_NAMED, Listing, some
+
+_FEW = 5
 
 SPLITS = {
-    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["train", "training", "enrol", "enroll", "enrolment", "enrollment"], "train"),
     **dict.fromkeys(["dev", "development", "val", "valid", "validation"], "dev"),
     **dict.fromkeys(["test", "testing", "eval", "evaluation"], "test"),
 }
@@ -52,13 +55,17 @@ def find_leaks(table: pd.DataFrame, *, speakers_known: bool) -> list[str]:
     problems = []
     for column, subject in units.items():
         first = table[table["split"] != ""].drop_duplicates([column, "split"])
-        for name, rows in first[first.duplicated(column, keep=False)].groupby(column):
+        divided = first[first.duplicated(column, keep=False)]
+        names = divided.drop_duplicates(column)["speaker" if column == "speaker" else "id"]
+        for name, rows in islice(divided.groupby(column, sort=False), _FEW):
             what = rows["path" if "path" in rows else "id"]
             places = " and ".join(
                 f"{split} ({where}{'' if where == item else f', {item}'})"
                 for split, where, item in zip(rows["split"], rows["where"], what, strict=True)
             )
             problems.append(f"{subject.format(name)} in {places}; keep it in one split")
+        if len(names) > _FEW:
+            problems[-1] += f". Likewise {some(names.iloc[_FEW:], MOST_NAMED)} ({len(names):,} in all)"
         if problems and not speakers_known:
             break
     return problems

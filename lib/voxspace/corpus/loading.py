@@ -1,13 +1,16 @@
 """From a name or a path to a validated corpus."""
 
 import difflib
+import math
 import os
 from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from voxspace.corpus.copies import settle_copies, sources, stand_in_speakers
 from voxspace.corpus.corpus import LABELS, Content, Corpus
 from voxspace.corpus.labels import channel_notes, find_leaks, tidy_labels
 from voxspace.corpus.listing import Listing, Task, some
@@ -16,7 +19,7 @@ from voxspace.corpus.readers.bundled import BUNDLED
 from voxspace.corpus.readers.layouts import read_path
 from voxspace.corpus.readers.open_corpora import OPEN, read_open
 from voxspace.corpus.recordings import attach_audio, make_clips
-from voxspace.errors import InputError, or_skip
+from voxspace.errors import InputError, or_skip, printable
 from voxspace.limits import MAX_CLASS_ITEMS
 from voxspace.resources import bundled
 
@@ -25,7 +28,7 @@ _SHOWN = 200
 
 @dataclass(frozen=True)
 class Examination:
-    """The usable items, a line for each bad one, and the problems that skipping cannot cure."""
+    """The usable items, lines on the bad ones, and the problems that skipping cannot cure."""
 
     corpus: Corpus
     bad_items: list[str]
@@ -41,7 +44,8 @@ def load_corpus(
     ----------
     name_or_path : str or path-like
         A corpus name, or the path of a folder, manifest, Kaldi directory or embeddings file.
-        A name wins over a folder called the same; write ``./fsdd`` for the folder.
+        A name wins over a folder called the same; write ``./fsdd`` for the folder. Options follow the
+        path, as in ``data::levels=language/day/speaker``.
     skip_bad : bool
         Leave out unusable items, and list them in the corpus's notes.
     task : {"language", "speaker"}, optional
@@ -97,13 +101,18 @@ def examine(name_or_path: str | os.PathLike[str], task: Task | None = None) -> E
     listing.check_vectors()
     tidy_labels(listing)
     _check_class_sizes(listing.table)
-    if "path" in listing.table:
-        attach_audio(listing, root)
+    _attach_content(listing, root)
     table = listing.table
-    bad = table[table["fault"] != ""]
-    bad_items = (bad["where"] + ": " + bad["fault"]).tolist()
-    corpus, table = _assemble(name, listing, bad_items)
-    leaks = find_leaks(table, speakers_known=corpus.speakers_known)
+    known = bool(table["speaker"].any())
+    table["source"] = sources(table)
+    usable = table["fault"] == ""
+    if not known:
+        table["group"] = stand_in_speakers(table[usable])
+    listed = table[usable]
+    leaks = find_leaks(listed if known else listed.assign(speaker=listed["group"]), speakers_known=known)
+    repeated = settle_copies(listing, takes=known and bool(table["phrase"].any()))
+    bad_items = listing.faults()
+    corpus = _assemble(printable(name), listing, repeated, bad_items)
     return Examination(corpus, bad_items, listing.problems + leaks)
 
 
@@ -138,28 +147,44 @@ def _check_class_sizes(table: pd.DataFrame) -> None:
         )
 
 
-def _assemble(name: str, listing: Listing, bad_items: list[str]) -> tuple[Corpus, pd.DataFrame]:
-    """Make a corpus of the good rows; also return those rows with the columns the checks need."""
-    good = (listing.table["fault"] == "").to_numpy()
+def _attach_content(listing: Listing, root: Path) -> None:
+    """Add the column `sound`, which is equal for copies, and what else is known of audio."""
+    table = listing.table
+    arrays = listing.sequences if listing.vectors is None else listing.vectors
+    if arrays is not None:
+        # Adding zero makes one number of 0.0 and -0.0.
+        table["sound"] = [hash((np.asarray(x, float) + 0.0).tobytes()) for x in arrays]
+        table[["start", "end", "channel"]] = np.nan
+        return
+    table["span"] = list(map(_span, table["start"], table["end"]))
+    attach_audio(listing, root)
+
+
+def _span(start: float, end: float) -> str:
+    if math.isnan(end):
+        return "" if math.isnan(start) else f" (from {start:.10g} s)"
+    return f" ({0 if math.isnan(start) else start:.10g} to {end:.10g} s)"
+
+
+def _assemble(name: str, listing: Listing, repeated: pd.Series, bad_items: list[str]) -> Corpus:
+    """Make a corpus of the good rows."""
+    bad = listing.table["fault"] != ""
+    good = (~bad & ~repeated).to_numpy()
     table = listing.table[good].reset_index(drop=True)
     columns = ["id", *LABELS, "repetition", "duration"]
     notes = list(listing.notes)
     content: Content
     if listing.vectors is not None:
         content, items = "vectors", listing.vectors if good.all() else listing.vectors[good]
-        table["source"] = pd.factorize(pd.Series([hash(row.tobytes()) for row in items]))[0]
     elif listing.sequences is not None:
         content, items = "sequences", list(compress(listing.sequences, good))
-        table["source"] = pd.factorize(pd.Series([hash(x.tobytes()) for x in items]))[0]
     else:
         content, items = "audio", make_clips(table)
-        table["source"] = table["content"] + table["channel"].map(str).astype(str)
-        columns += ["path", "rate", "channels", "codec"]
-    known = bool(table["speaker"].any())
-    if not known and table["recording"].any():
-        table["speaker"] = table["recording"]
-    elif not known:
-        table["speaker"] = table.groupby("source")["id"].transform("first")
+        columns += ["path", "rate", "channels", "codec", "sound"]
+    known = "group" not in table
+    if not known:
+        table["speaker"] = table["group"]
+    if not known and not table["recording"].any():
         notes.append(
             "Speakers are unknown, so one speaker may be in both training and test data, and "
             "results may look better than they are."
@@ -167,9 +192,8 @@ def _assemble(name: str, listing: Listing, bad_items: list[str]) -> tuple[Corpus
     table["repetition"] = table.groupby(["speaker", "phrase"]).cumcount() + 1
     notes += channel_notes(table)
     if bad_items:
-        notes.append(f"Bad items skipped ({len(bad_items):,}): {some(bad_items, _SHOWN)}.")
-    corpus = Corpus(
+        notes.append(f"Bad items skipped ({bad.sum():,}): {some(bad_items, _SHOWN)}.")
+    return Corpus(
         name, listing.origin, listing.layout, content, table[columns], items,
-        known, listing.credit, tuple(notes),
+        known, listing.credit, tuple(map(printable, notes)),
     )  # fmt: skip
-    return corpus, table

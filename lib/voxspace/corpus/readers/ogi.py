@@ -20,5 +20,4 @@ def read_ogi(files: pd.DataFrame) -> Listing | None:
         return None
     labels["speaker"] = labels["language"] + "-" + labels["speaker"]
     credit = "OGI Multi-language Telephone Speech (Muthusamy, Cole and Oshika), licensed by the LDC."
-    notes = [] if named.all() else [f"{(~named).sum()} files that are not named as calls were left out."]
-    return Listing("ogi", files.join(labels)[named], origin="original", credit=credit, notes=notes)
+    return Listing("ogi", files.join(labels)[named], origin="original", credit=credit)
