@@ -33,5 +33,5 @@ lint: install
 test: lint
 	$(BIN)/pytest --numprocesses 2 -m "not slow"
 
-test-all: lint
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+test-all: test
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m slow

@@ -50,7 +50,7 @@ def test_a_folder_gives_every_validated_clip_with_the_split(release, record_clip
     for phrase in (
         "Not used: other.tsv",
         "not used: sentence, up_votes",
-        "leaves out 2 clips",
+        "no split (2 in",
         "moved there",
     ):
         assert phrase in notes

@@ -208,11 +208,13 @@ def _settle_split(rows: pd.DataFrame, parts: list[_Locale]) -> tuple[pd.DataFram
     notes = ["The release's split is used."]
     if unassigned:
         notes.append(
-            f"It leaves out {unassigned:,} clips. Here they join their speaker's split, or else train, so "
-            "the parts are larger than the release's own."
+            f"Clips to which it gives no split ({unassigned:,} in the tables) join their speaker's, or else "
+            "train, so the parts differ from the release's own."
         )
         if not is_spontaneous(parts[0].used[0]):
-            notes[-1] += " For those alone add ::tables=train,dev,test, and for no split ::tables=validated."
+            notes[-1] += (
+                " For its own parts add ::tables=train,dev,test, and for no split ::tables=validated."
+            )
     rank = rows["split"].map(_RANKS).where(rows["speaker"] != "")
     overall = rank.groupby(rows["speaker"]).transform("max")
     crossing = rank.groupby([rows["speaker"], rows["language"]]).transform("max") < overall
