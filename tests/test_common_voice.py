@@ -75,10 +75,11 @@ def test_any_table_can_be_named(release, named, count, split):
     assert listed(f"{release}{named}").table["split"].tolist() == [split] * count
 
 
-def test_a_split_that_cannot_test_a_language_is_set_aside(release):
-    write_locale(release / "vot", validated="gus1", train="gus1", test="")
+@pytest.mark.parametrize(("train", "test"), [("gus1 hal1", ""), ("cy1", "gus1")])  # Cy is tested in en
+def test_a_split_that_cannot_test_a_language_is_set_aside(release, train, test):
+    write_locale(release / "vot", validated=f"{train} {test}", train=train, test=test)
     listing = listed(release)
-    assert listing.table["split"].tolist() == [""] * 8
+    assert listing.table["split"].tolist() == [""] * 9
     assert "lacks training or test clips for vot" in " ".join(listing.notes)
 
 

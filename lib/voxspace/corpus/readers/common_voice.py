@@ -45,7 +45,6 @@ class _Locale:
     used: list[Path]
     total: int
     unassigned: int
-    testable: bool
 
 
 def find_common_voice(path: Path, options: Options) -> Listing | None:
@@ -116,9 +115,8 @@ def _read_locale(present: list[Path], request: _Request) -> _Locale:
     if known.any() and unassigned:
         of_speaker = rows[known].drop_duplicates("speaker").set_index("speaker")["split"]
         rows.loc[~known, "split"] = rows.loc[~known, "speaker"].map(of_speaker).fillna("train")
-    testable = rows.empty or {"train", "test"} <= set(rows["split"].unique())
     taken = rows if request.sample is None else _sample(rows, request.sample, request.seed)
-    return _Locale(_locate(taken, used), used, len(rows), unassigned, testable)
+    return _Locale(_locate(taken, used), used, len(rows), unassigned)
 
 
 def _merge_tables(used: list[Path], request: _Request) -> pd.DataFrame:
@@ -145,8 +143,8 @@ def _merge_tables(used: list[Path], request: _Request) -> pd.DataFrame:
         kept = np.flatnonzero(in_split | ~np.isin(clip, clip[in_split]))
         rows = rows.iloc[kept[np.argsort(clip[kept], kind="stable")]].reset_index(drop=True)
     _check_size(rows, used[0], request)
-    stated = rows["language"][rows["language"] != ""] if "language" in rows else []
-    if len(stated):
+    if "language" in rows and rows["language"].any():
+        stated = rows["language"][rows["language"] != ""]
         return rows.assign(language=rows["language"].replace("", stated.mode()[0]))
     return rows.assign(language=_locale_of(used[0]))
 
@@ -201,7 +199,12 @@ def _settle_split(rows: pd.DataFrame, parts: list[_Locale]) -> tuple[pd.DataFram
         return rows, []
     unassigned = sum(part.unassigned for part in parts)
     beyond_split = unassigned or any(table.stem == "validated" for part in parts for table in part.used)
-    untestable = [_locale_of(part.used[0]) for part in parts if not part.testable]
+    rank = rows["split"].map(_RANKS).where(rows["speaker"] != "")
+    overall = rank.groupby(rows["speaker"]).transform("max")
+    crossing = rank.groupby([rows["speaker"], rows["language"]]).transform("max") < overall
+    staying = rows[~crossing].groupby("language")["split"].agg(set)
+    languages = rows["language"].unique()
+    untestable = [name for name in languages if not {"train", "test"} <= staying.get(name, set())]
     if beyond_split and untestable:
         note = f"The release's split is not used: it lacks training or test clips for {some(untestable)}."
         return rows.assign(split=rows["split"].mask(rows["split"].isin(SPLITS), "")), [note]
@@ -215,9 +218,6 @@ def _settle_split(rows: pd.DataFrame, parts: list[_Locale]) -> tuple[pd.DataFram
             notes[-1] += (
                 " For its own parts add ::tables=train,dev,test, and for no split ::tables=validated."
             )
-    rank = rows["split"].map(_RANKS).where(rows["speaker"] != "")
-    overall = rank.groupby(rows["speaker"]).transform("max")
-    crossing = rank.groupby([rows["speaker"], rows["language"]]).transform("max") < overall
     if not crossing.any():
         return rows, notes
     speakers = rows.loc[crossing, "speaker"].unique()
