@@ -111,7 +111,7 @@ def test_language_figures_are_those_worked_out_by_hand(languages, tmp_path, resu
     assert "does not record what it was trained on" in page
     assert f"Given no language (1): {languages.table['id'][3]}" in page
     ledger = json.loads((tmp_path / "out/.voxspace-files.json").read_text())
-    assert ledger == {"evaluate": sorted(FILES["language"])}
+    assert sorted(ledger["evaluate"]) == sorted(FILES["language"])
     assert capsys.readouterr().out == ""
 
 
@@ -160,7 +160,7 @@ def test_speaker_figures_are_those_worked_out_by_hand(tmp_path, results):
     assert values["trials", "Refused: the enrolment was refused", "Target"] == 2
     assert "No speech in &lt;b&gt;it" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
     ledger = json.loads((tmp_path / "out/.voxspace-files.json").read_text())
-    assert ledger == {"evaluate": sorted(FILES["speaker"])}
+    assert sorted(ledger["evaluate"]) == sorted(FILES["speaker"])
 
 
 def test_conditions_reach_their_own_side_and_refusing_all_is_missing_all(tmp_path):

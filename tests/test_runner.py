@@ -136,3 +136,12 @@ def test_own_code_is_found_beside_the_notebook_and_the_sweep_file(tmp_path, voxs
     table = pd.read_csv(tmp_path / "reports/mine/results.csv")
     assert table[["row", "value"]].to_numpy().tolist() == [["books", 0], ["sweeps", 1]]
     assert "Working" not in (tmp_path / "reports/mine/report.html").read_text()
+
+
+@pytest.mark.slow
+def test_warnings_and_odd_bytes_stay_out_of_a_reports_way(tmp_path, voxspace):
+    cell = "import numpy\nnumpy.mean([])\nrecord.say(word)\nprint(word)"
+    done = voxspace("run", notebook(tmp_path, "mine", cell), "-p", "word=caf\udce9", cwd=tmp_path)
+    assert "Mean of empty slice" in done.stderr
+    assert "RuntimeWarning" not in (tmp_path / "reports/mine/report.html").read_text()
+    assert not any(b"site-packages" in content for content in contents(tmp_path / "reports").values())

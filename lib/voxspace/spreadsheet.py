@@ -20,8 +20,13 @@ def write_rows(stream: TextIO, header: Iterable[str], rows: Iterable[Iterable[ob
 def write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
     """Write the same to a UTF-8 file, making its folder."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w", encoding="utf-8", newline="") as stream:
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream:
         write_rows(stream, header, rows)
+
+
+def legible(text: str) -> str:
+    """Spell out the bytes of a file name that are not UTF-8, as `write_csv` does."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def _inert(value: object) -> object:

@@ -57,7 +57,7 @@ def evaluate(
     output = Output(Path(out))
     if not isinstance(corpus, Corpus):
         _check_apart(output, corpus)
-    output.prepare(FILES[task])
+    output.prepare("evaluate", FILES[task])
     if not isinstance(corpus, Corpus):
         corpus = load_corpus(corpus, skip_bad=skip_bad, task=task)
     if corpus.content != "audio":

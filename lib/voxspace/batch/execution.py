@@ -1,5 +1,6 @@
 """Execute one notebook through papermill, in a kernel of this same Python."""
 
+import logging
 import os
 import re
 import subprocess
@@ -21,8 +22,16 @@ from voxspace.errors import InputError
 from voxspace.progress import TEXT_VARIABLE
 from voxspace.record.own import FOLDERS_VARIABLE
 from voxspace.record.record import FOLDER_VARIABLE
+from voxspace.spreadsheet import legible
 
 _LONGEST_SOCKET_FOLDER = 96  # in bytes; macOS allows 103 for the whole path
+_PACKAGES = re.compile(r"[^\s'\"(]*[/\\](?:site|dist)-packages[/\\]")
+_WARNING = re.compile(r"^.*?:\d+: (\w*Warning: .*\n)(?:  .*\n)?", re.MULTILINE)
+
+# The plan has checked the parameters. Papermill's own check cannot read types such as Literal["a"].
+logging.getLogger("papermill").addFilter(
+    lambda entry: not entry.getMessage().startswith(("Passed unknown parameter", "Unable to parse line"))
+)
 
 
 class NotebookError(RuntimeError):
@@ -31,6 +40,8 @@ class NotebookError(RuntimeError):
 
 def execute(job: Job, folder: Path) -> Any:
     """Run a job, leaving its files and the executed notebook in `folder`; return that notebook."""
+    if job.refusal:
+        raise InputError(job.refusal)
     folder.mkdir(parents=True, exist_ok=True)
     name = job.notebook.name
     try:
@@ -39,7 +50,7 @@ def execute(job: Job, folder: Path) -> Any:
     except papermill.PapermillExecutionError as error:
         if error.ename == "InputError":
             raise InputError(f"{name}: {error.evalue}") from None
-        cause = " ".join(f"{error.ename}: {error.evalue}".split())[:300]
+        cause = " ".join(_without_paths(f"{error.ename}: {error.evalue}").split())[:300]
         raise NotebookError(f"{name} failed in cell {error.exec_count}. {cause}") from None
     except DeadKernelError:
         raise NotebookError(f"{name} failed: its kernel died, perhaps out of memory.") from None
@@ -50,9 +61,23 @@ def execute(job: Job, folder: Path) -> Any:
     for cell in executed.cells:
         if cell.cell_type == "code":
             cell.outputs = [output for output in cell.outputs if "\r" not in output.get("text", "")]
+            for output in cell.outputs:
+                if output.get("name") == "stderr":
+                    output.text = _without_paths(_WARNING.sub(r"\1", output.text))
+                    if not sys.stderr.isatty():  # a terminal has shown it already
+                        print(output.text, end="", file=sys.stderr)
     executed.metadata.papermill.pop("input_path", None)
-    nbformat.write(executed, folder / job.notebook.path.name)
+    text = legible(nbformat.writes(executed))
+    (folder / job.notebook.path.name).write_text(text + "\n", encoding="utf-8")
     return executed
+
+
+def _without_paths(text: str) -> str:
+    """Name modules without the folders that they are installed in."""
+    text = _PACKAGES.sub("", text)
+    for folder in (Path(__file__).parents[2], Path(os.__file__).parent):
+        text = text.replace(f"{folder}{os.sep}", "")
+    return text
 
 
 def _environment(job: Job, folder: Path) -> dict[str, str]:

@@ -28,7 +28,9 @@ class Page(Record):
     def figure(self, name: str, figure: Figure, caption: str) -> None:
         """Add a figure, and keep it as PNG and PDF."""
         picture = self._keep_figure(name, figure, caption)
-        self._parts.append(part("picture", base64.b64encode(picture.png).decode(), picture.width, caption))
+        self._parts.append(
+            part("picture", base64.b64encode(picture.png).decode(), picture.width, picture.caption)
+        )
 
     def publish(self, output: Output) -> None:
         """Write ``report.html`` and the record's files, in place of those of an earlier page of this name."""

@@ -1,16 +1,21 @@
 """From what the user asked for to a list of executions, all checked before any starts."""
 
 import math
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
-from typing import Any, get_origin
+from typing import TYPE_CHECKING, Any, get_origin
 
 from voxspace.batch.notebooks import Notebook, collection, find_notebook
 from voxspace.errors import InputError
 from voxspace.record.own import import_own
 from voxspace.record.parameters import check_names, validate
+from voxspace.resources import bundled
+
+if TYPE_CHECKING:
+    from voxspace.corpus import Corpus
 
 MAX_RUNS = 1000
 
@@ -22,6 +27,8 @@ class Job:
     notebook: Notebook
     parameters: dict[str, Any]
     swept: dict[str, Any]
+    #: Why it is bound to fail, where that is plain without a kernel.
+    refusal: str = ""
 
 
 def parse_assignments(texts: Sequence[str]) -> dict[str, Any]:
@@ -35,7 +42,6 @@ def read_sweep(path: Path) -> dict[str, Any]:
     """Read a YAML parameter file. Values stay text, so that ``no`` is Norwegian; paths start from the file."""
     import yaml
 
-    from voxspace.corpus.loading import is_corpus_name
     from voxspace.corpus.readers.text import read_text
 
     try:
@@ -44,12 +50,39 @@ def read_sweep(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(sweep, dict) or not sweep:
         raise InputError(f"{path} must hold lines such as 'seed: [0, 1]'.")
-    if "corpus" in sweep:
-        names = [str(name) for name in _listed(sweep["corpus"])]
-        sweep["corpus"] = [
-            n if is_corpus_name(n) else str(path.parent.absolute() / Path(n).expanduser()) for n in names
-        ]
-    return sweep
+    return {name: _anchored(name, value, path.parent.absolute()) for name, value in sweep.items()}
+
+
+def _anchored(name: str, value: Any, folder: Path) -> Any:
+    """A parameter's value, or lists of them, with each path starting from `folder`."""
+    from voxspace.corpus.loading import is_corpus_name
+    from voxspace.corpus.options import SEPARATOR
+
+    if isinstance(value, list):
+        return [_anchored(name, item, folder) for item in value]
+    if not isinstance(value, str) or not value:
+        return value
+    if name == "own" and "," in value:
+        return [_anchored(name, entry.strip(), folder) for entry in value.split(",") if entry.strip()]
+    path = os.path.join(folder, os.path.expanduser(value))
+    match name:
+        case "corpus":
+            is_path = not is_corpus_name(value.partition(SEPARATOR)[0])
+        case "notebooks":
+            is_path = value.endswith(".ipynb")
+        case "checkpoint":  # or else a name on the hub
+            is_path = value.startswith((".", "~")) or os.path.isdir(path)
+        case "own":  # or else it is looked for in the other places
+            is_path = ".py:" in value and os.path.isfile(path.rpartition(":")[0]) and "," not in path
+        case _:
+            is_path = name == "clip"
+    return path if is_path else value
+
+
+def named_notebooks(names: Sequence[str], given: dict[str, Any]) -> list[Notebook]:
+    """Those named in the command, or else in the parameter file."""
+    names = names or [str(name) for name in _listed(given.get("notebooks", []))]
+    return [find_notebook(name) for name in dict.fromkeys(names)]
 
 
 def plan(names: Sequence[str], preset: str, given: dict[str, Any]) -> list[Job]:
@@ -57,21 +90,30 @@ def plan(names: Sequence[str], preset: str, given: dict[str, Any]) -> list[Job]:
 
     A given corpus replaces the preset's. Without `names`, the papers' notebooks that suit it are run.
     """
-    given = dict(given)
-    names = list(names) or [str(name) for name in _listed(given.get("notebooks", []))]
-    given.pop("notebooks", None)
-    notebooks = [find_notebook(name) for name in dict.fromkeys(names)]
-    notebooks = notebooks or [notebook for notebook in collection().values() if "paper" in notebook.about]
+    named = named_notebooks(names, given)
+    given = {name: value for name, value in given.items() if name != "notebooks"}
+    notebooks = named or [notebook for notebook in collection().values() if "paper" in notebook.about]
     if len({notebook.name for notebook in notebooks}) < len(notebooks):
         raise InputError("Two of the notebooks have the same name, and would share a folder.")
     check_names(given, {name: None for notebook in notebooks for name in notebook.parameters})
     jobs = [job for notebook in notebooks for job in _expand(notebook, preset, given)]
     for job in jobs:
         _check_own(job)
-    objections = [_objection(job, chosen=bool(names)) for job in jobs]
-    if all(objections) or (names and any(objections)):
-        raise InputError("\n".join(dict.fromkeys(filter(None, objections))))
-    jobs = [job for job, objection in zip(jobs, objections, strict=True) if not objection]
+    objections = []
+    suited = []
+    for job in jobs:
+        corpus = _corpus(job, chosen=bool(named))
+        if corpus is None:
+            suited.append(job)
+        elif objection := _objection(job, corpus, chosen=bool(named)):
+            objections.append(objection)
+        else:
+            suited.append(replace(job, refusal=_refusal(job, corpus)))
+    jobs = suited
+    if (named and objections) or not jobs:
+        raise InputError("\n".join(dict.fromkeys(objections)))
+    if all(job.refusal for job in jobs):
+        raise InputError("\n".join(dict.fromkeys(job.refusal for job in jobs)))
     takers = {
         job.notebook.name for job in jobs if job.parameters.get("own") and "paper" in job.notebook.about
     }
@@ -110,21 +152,48 @@ def _expand(notebook: Notebook, preset: str, given: dict[str, Any]) -> list[Job]
     return [Job(notebook, parameters, {name: parameters[name] for name in varied}) for parameters in distinct]
 
 
-def _objection(job: Job, chosen: bool) -> str:
-    """Load the corpus, which downloads and checks it, and say why the notebook cannot use it."""
+def _corpus(job: Job, chosen: bool) -> "Corpus | None":
+    """Load a job's corpus, which downloads and checks it."""
     from voxspace.corpus import load_corpus
 
     task = job.notebook.about.get("task")
-    contents = job.notebook.about.get("content")
     if "corpus" not in job.parameters or not task:
-        return ""
+        return None
     skip_bad = job.parameters.get("skip_bad", False)
-    corpus = load_corpus(job.parameters["corpus"], skip_bad=skip_bad, task=task if chosen else None)
+    return load_corpus(job.parameters["corpus"], skip_bad=skip_bad, task=task if chosen else None)
+
+
+def _objection(job: Job, corpus: "Corpus", chosen: bool) -> str:
+    """Say why the notebook is not for this kind of corpus."""
+    task = job.notebook.about["task"]
+    contents = job.notebook.about.get("content")
     if contents and corpus.content not in contents:
         return f"{job.notebook.name} needs {' or '.join(contents)}, but {corpus.name} holds {corpus.content}."
     languages = corpus.table["language"].nunique() > 1
     if not chosen and languages != (task == "language"):
         return f"{job.notebook.name} is for {task} corpora, and {corpus.name} does not look like one."
+    return ""
+
+
+def _refusal(job: Job, corpus: "Corpus") -> str:
+    """Say what a bundled notebook would find lacking in the corpus's labels. A copy may have been changed."""
+    from voxspace.protocols.splits import require_languages
+    from voxspace.protocols.trials import require_phrases
+
+    if job.notebook.path.parent != bundled("notebooks").absolute():
+        return ""
+    given = job.parameters
+    try:
+        if job.notebook.about["task"] == "speaker":
+            require_phrases(corpus, given.get("phrases", ()), skip_bad=given.get("skip_bad", False))
+        else:
+            # The notebook may choose among the languages, so any two with enough speakers will do.
+            speakers = corpus.table.groupby("language")["speaker"].nunique()
+            usable = [language for language, count in speakers.items() if language and count >= 2]
+            languages = given.get("languages") or (usable if len(usable) >= 2 else ())
+            require_languages(corpus, languages, min_speakers=2)
+    except InputError as error:
+        return f"{job.notebook.name}: {error}"
     return ""
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import html
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,12 +55,14 @@ def _mathml(latex: str, display: str) -> str:
         return f"<code>{html.escape(latex)}</code>"
 
 
-def report_page(notebook: Notebook, runs: list[Run], executed: list[Any]) -> str:
+def report_page(notebook: Notebook, runs: list[Run], executed: list[Any], failed: Sequence[str] = ()) -> str:
     """The verdicts, each run's cells, then the provenance. Prose and code stand once, with the first run."""
     pairs = enumerate(zip(runs, executed, strict=True))
     sections = [_section(run, cells, number) for number, (run, cells) in pairs]
     code_style = HtmlFormatter(style="friendly").get_style_defs(".highlight")
-    return render("report.html", notebook=notebook, runs=runs, sections=sections, code_style=code_style)
+    return render(
+        "report.html", notebook=notebook, runs=runs, sections=sections, code_style=code_style, failed=failed
+    )
 
 
 def _section(run: Run, executed: Any, number: int) -> Section:
@@ -85,6 +88,8 @@ def _section(run: Run, executed: Any, number: int) -> Section:
 def _output(output: Any) -> str:
     data = output.get("data", {})
     if output.get("metadata", {}).get("closing"):  # the page has its own verdicts and provenance
+        return ""
+    if output.get("name") == "stderr":  # warnings stay in the executed notebook
         return ""
     if "image/png" in data:
         image = base64.b64encode(base64.b64decode(data["image/png"])).decode()

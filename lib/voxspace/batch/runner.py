@@ -1,11 +1,17 @@
 """Run a plan: execute each notebook's jobs aside, then publish its folder and the pages that list it."""
 
 import io
+import os
+import signal
 import sys
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
+from typing import Any
+from urllib.parse import quote
 
 from voxspace.batch.execution import NotebookError, execute
 from voxspace.batch.notebooks import Notebook, collection
@@ -18,64 +24,175 @@ from voxspace.record.pages import render
 from voxspace.record.results import Run, load_runs
 from voxspace.spreadsheet import write_rows
 
+#: The index of a folder of reports, and that of a folder of Markdown pages.
+_INDEXES = {"--out": "index.html", "--markdown": "README.md"}
+_SUMMARIES = ("results.csv", "verdicts.csv", RECORD)
+
+
+@dataclass
+class _Progress:
+    """The runs of one notebook that have finished, and a line on each of the others."""
+
+    jobs: list[Job] = field(default_factory=list)
+    runs: list[Run] = field(default_factory=list)
+    executed: list[Any] = field(default_factory=list)
+    failed: list[str] = field(default_factory=list)
+    errors: list[Exception] = field(default_factory=list)
+    interrupted: bool = False
+
+
+def check_folders(notebooks: Iterable[Notebook], out: Path, markdown: Path | None, *, compare: bool) -> None:
+    """Refuse folders in which these notebooks' results could not be published, or would replace someone's work."""
+    names = {notebook.name for notebook in notebooks}
+    output = Output(out)
+    _check_kind(output, "--out")
+    for name in names:
+        files = ("report.html", "provenance.json", f"{name}.ipynb", *_SUMMARIES)
+        output.prepare(f"{name}/", [f"{name}/{file}" for file in files])
+    if compare:
+        output.prepare("comparison", ["comparison.html", "comparison.csv"])
+    if markdown is None:
+        return
+    pages = Output(markdown)
+    if os.path.realpath(pages.root) == os.path.realpath(output.root):
+        raise InputError(f"--out and --markdown are the same folder, {out}. Give each its own.")
+    _check_kind(pages, "--markdown")
+    for name in names:
+        pages.prepare(f"{name}/", [f"{name}/{file}" for file in ("README.md", *_SUMMARIES)])
+
+
+def _check_kind(output: Output, option: str) -> None:
+    for other, index in _INDEXES.items():
+        if other != option and index in output.ledger().get("index", {}):
+            raise InputError(
+                f"{output.root} is an earlier run's {other}. Choose another folder for {option}."
+            )
+    output.prepare("index", [_INDEXES[option]])
+
 
 def run_jobs(
     jobs: list[Job], out: Path, *, compare: bool = False, markdown: Path | None = None
 ) -> list[Exception]:
-    """Run everything, print and return the failures. A notebook that fails keeps its previous files."""
+    """Run everything, print and return the failures.
+
+    The runs that finish are published, even after an interrupt. A notebook with none keeps its earlier
+    files in place, and one with only some keeps them in a subfolder of `out`.
+    """
+    check_folders((job.notebook for job in jobs), out, markdown, compare=compare)
     output = Output(out)
+    pages = Output(markdown) if markdown else None
     failures: list[Exception] = []
+    failed: list[str] = []
     done: list[tuple[Job, Run]] = []
-    fixed = [f"{job.notebook.name}/{name}" for job in jobs for name in ("report.html", "results.csv")]
-    with output.locked():
-        output.check(["index.html", *fixed, *(["comparison.html", "comparison.csv"] if compare else [])])
+
+    @contextmanager
+    def noting_failure() -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            failures.append(error)
+            print(f"Error: {error}", file=sys.stderr, flush=True)
+
+    interrupted = False
     for name, group in groupby(jobs, lambda job: job.notebook.name):
-        batch = list(group)
         with tempfile.TemporaryDirectory(prefix="voxspace-") as temporary:
-            folder = Path(temporary, name)
-            try:
-                runs = _build(batch, folder)
-            except (InputError, NotebookError) as error:
-                failures.append(error)
-                print(f"Error: {error}", file=sys.stderr, flush=True)
-                continue
-            files = {
-                path.relative_to(temporary).as_posix(): path for path in folder.rglob("*") if path.is_file()
-            }
-            with output.locked():
-                output.publish(f"{name}/", files)
-                output.publish("index", {"index.html": render("index.html", reports=_reports(output))})
-            if markdown:
-                _export(batch[0].notebook, runs, files, Output(markdown))
-        done += zip(batch, runs, strict=True)
-    if compare and not failures:
-        with output.locked():
-            output.publish("comparison", _comparison(done))
+            progress = _execute_all(list(group), Path(temporary, name))
+            failures += progress.errors
+            failed += progress.failed
+            if progress.runs:
+                with _holding_interrupts(progress):
+                    files = _write_files(progress, Path(temporary, name))
+                    with noting_failure():
+                        _publish(progress, files, output)
+                        done += zip(progress.jobs, progress.runs, strict=True)
+                    if pages:
+                        with noting_failure():
+                            _export(progress, files, pages)
+        if interrupted := progress.interrupted:
+            break
+    if compare and done:
+        with noting_failure(), output.locked():
+            output.publish("comparison", _comparison(done, failed), keep_earlier=bool(failed))
+    if failed and done:
+        print(f"{len(done)} of {len(jobs)} runs finished, and are in {out / 'index.html'}.", file=sys.stderr)
+    if interrupted:
+        raise KeyboardInterrupt
     return failures
 
 
-def _build(jobs: list[Job], folder: Path) -> list[Run]:
-    """Execute one notebook's jobs. Several get a subfolder each, and share the report and the CSV files."""
-    runs: list[Run] = []
-    executed = []
+@contextmanager
+def _holding_interrupts(progress: _Progress) -> Iterator[None]:
+    """Only note an interrupt, so that it cannot cost the runs that are being saved."""
+
+    def note(*_: object) -> None:
+        progress.interrupted = True
+
+    handlers = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def _execute_all(jobs: list[Job], folder: Path) -> _Progress:
+    """Execute one notebook's jobs, going on after a failure. Several get a subfolder each."""
+    progress = _Progress()
     notebook = jobs[0].notebook
     for number, job in enumerate(jobs, 1):
-        place = folder if len(jobs) == 1 else folder / f".{number}"
         settings = ", ".join(f"{name}={value}" for name, value in job.swept.items())
-        print(notebook.name, job.parameters.get("corpus", ""), settings, file=sys.stderr, flush=True)
-        executed.append(execute(job, place))
+        title = " ".join(filter(None, [notebook.name, job.parameters.get("corpus"), settings]))
+        place = folder.with_name(f".{number}")
+        try:
+            print(title, file=sys.stderr, flush=True)
+            executed = execute(job, place)
+        except (InputError, NotebookError) as error:
+            progress.errors.append(error)
+            progress.failed.append(f"{title}: {error}")
+            print(f"Error: {progress.failed[-1] if len(jobs) > 1 else error}", file=sys.stderr, flush=True)
+            continue
+        except KeyboardInterrupt:
+            progress.interrupted = True
+            progress.failed.append(f"{title}, and any runs after it: interrupted.")
+            break
         run = load_runs(place / RECORD)[0] if (place / RECORD).exists() else Run(notebook.name, notebook.name)
-        run.notebook, run.title = notebook.name, notebook.title
+        run.notebook = notebook.name
+        run.title = notebook.title
         run.label += f" ({settings})" if settings else ""
-        if file_name(run.label).lower() in [other.folder.lower() for other in runs]:
+        if file_name(run.label).lower() in [other.folder.lower() for other in progress.runs]:
             run.label = f"{number}. {run.label}"
         if len(jobs) > 1:
             run.folder = file_name(run.label)
-            place.rename(folder / run.folder)
-        runs.append(run)
-    write_results(folder, runs)
-    (folder / "report.html").write_text(report_page(notebook, runs, executed), encoding="utf-8")
-    return runs
+            folder.mkdir(exist_ok=True)
+        place.rename(folder / run.folder)
+        progress.jobs.append(job)
+        progress.runs.append(run)
+        progress.executed.append(executed)
+    return progress
+
+
+def _write_files(progress: _Progress, folder: Path) -> dict[str, Path]:
+    """Add the report and the CSV files that a notebook's runs share, and list all its files."""
+    write_results(folder, progress.runs)
+    page = report_page(progress.jobs[0].notebook, progress.runs, progress.executed, progress.failed)
+    (folder / "report.html").write_text(page, encoding="utf-8")
+    return {path.relative_to(folder.parent).as_posix(): path for path in folder.rglob("*") if path.is_file()}
+
+
+def _publish(progress: _Progress, files: dict[str, Path], output: Output) -> None:
+    """Replace a notebook's folder and the index, and withdraw a comparison of the runs replaced."""
+    name = progress.runs[0].notebook
+    is_partial = bool(progress.failed)
+    comparison = output.root / "comparison.html"
+    link = f'href="{quote(name)}/report.html"'.encode()
+    with output.locked():
+        output.publish(f"{name}/", files, keep_earlier=is_partial)
+        if output.ledger().get("comparison") and (
+            not comparison.is_file() or link in comparison.read_bytes()
+        ):
+            output.publish("comparison", {}, keep_earlier=is_partial)
+        index = render("index.html", reports=_reports(output))
+        output.publish("index", {"index.html": index}, keep_earlier=is_partial)
 
 
 def _reports(output: Output) -> list[list[Run]]:
@@ -88,7 +205,7 @@ def _reports(output: Output) -> list[list[Run]]:
     return reports
 
 
-def _comparison(done: list[tuple[Job, Run]]) -> dict[str, str]:
+def _comparison(done: list[tuple[Job, Run]], failed: list[str]) -> dict[str, str]:
     swept = list(dict.fromkeys(name for job, _ in done for name in job.swept))
     rows = (
         [run.notebook, *row, *(str(job.swept.get(name, "")) for name in swept)]
@@ -97,16 +214,21 @@ def _comparison(done: list[tuple[Job, Run]]) -> dict[str, str]:
     )
     write_rows(text := io.StringIO(), ["notebook", *RESULT_COLUMNS, *swept], rows)
     reports = [list(runs) for _, runs in groupby((run for _, run in done), lambda run: run.notebook)]
-    return {"comparison.csv": text.getvalue(), "comparison.html": render("comparison.html", reports=reports)}
+    return {
+        "comparison.csv": text.getvalue(),
+        "comparison.html": render("comparison.html", reports=reports, failed=failed),
+    }
 
 
-def _export(notebook: Notebook, runs: list[Run], files: dict[str, Path], output: Output) -> None:
+def _export(progress: _Progress, files: dict[str, Path], output: Output) -> None:
     """Publish a Markdown page with its pictures and CSV files, for reading on a Git host."""
-    summaries = [f"{notebook.name}/{name}" for name in ("results.csv", "verdicts.csv", RECORD)]
+    notebook = progress.jobs[0].notebook
+    summaries = [f"{notebook.name}/{name}" for name in _SUMMARIES]
     kept: dict[str, Path | str] = {
         name: files[name] for name in files if name in summaries or name.endswith(".png")
     }
-    kept[f"{notebook.name}/README.md"] = render("report.md", notebook=notebook, runs=runs)
+    page = render("report.md", notebook=notebook, runs=progress.runs, failed=progress.failed)
+    kept[f"{notebook.name}/README.md"] = page
     with output.locked():
-        output.publish(f"{notebook.name}/", kept)
+        output.publish(f"{notebook.name}/", kept, keep_earlier=bool(progress.failed))
         output.publish("index", {"README.md": render("index.md", reports=_reports(output))})

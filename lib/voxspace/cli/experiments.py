@@ -1,6 +1,7 @@
 """The commands ``run``, ``check`` and ``init``."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -41,7 +42,8 @@ def run(
     NOTEBOOKS are lfda, tfpc and fpca (the default), language_systems, speaker_systems, start_here, explore,
     or paths of .ipynb files.
     """
-    from voxspace.batch.plan import parse_assignments, plan, read_sweep
+    from voxspace.batch.plan import named_notebooks, parse_assignments, plan, read_sweep
+    from voxspace.batch.runner import check_folders, run_jobs
     from voxspace.parallel import SCHEDULER_VARIABLE, connect
     from voxspace.record.own import FOLDERS_VARIABLE
 
@@ -53,14 +55,18 @@ def run(
         os.environ[FOLDERS_VARIABLE] = str(files[0].absolute().parent)
     if corpus is not None:
         given["corpus"] = corpus
-    jobs = plan([name for name in notebooks if Path(name) not in files], preset, given)
+    names = [name for name in notebooks if Path(name) not in files]
+    check_folders(named_notebooks(names, given), out, markdown, compare=bool(files))
+    jobs = plan(names, preset, given)
     if scheduler:
         connect(scheduler)
         os.environ[SCHEDULER_VARIABLE] = scheduler
 
-    from voxspace.batch.runner import run_jobs
-
-    failures = run_jobs(jobs, out, compare=bool(files), markdown=markdown)
+    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)  # finished runs outlive a time limit
+    try:
+        failures = run_jobs(jobs, out, compare=bool(files), markdown=markdown)
+    finally:
+        signal.signal(signal.SIGTERM, handler)
     if failures:
         sys.exit(2 if all(isinstance(failure, InputError) for failure in failures) else 1)
     click.echo(out / ("comparison.html" if files else "index.html"))

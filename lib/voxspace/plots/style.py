@@ -1,5 +1,6 @@
 """The one look of every figure."""
 
+import warnings
 from collections.abc import Iterable
 from io import BytesIO
 from typing import Any
@@ -8,7 +9,10 @@ import matplotlib as mpl
 from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from matplotlib.ticker import LogFormatterMathtext, NullFormatter, StrMethodFormatter
+
+from voxspace.plots.fonts import fit_fonts
 
 #: Okabe and Ito's palette, which stays distinct under the common colour-vision deficiencies.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -62,5 +66,10 @@ def render(figure: Figure, file_format: str = "png") -> bytes:
                 axis.set_minor_formatter(NullFormatter())
     buffer = BytesIO()
     undated = {"CreationDate": None} if file_format == "pdf" else {"Software": None}
-    figure.savefig(buffer, format=file_format, metadata=undated)
+    fit_fonts(figure)
+    # Many system fonts have PostScript outlines, which matplotlib cannot embed as Type 42.
+    borrows_fonts = any(len(text.get_fontfamily()) > 1 for text in figure.findobj(Text))
+    with warnings.catch_warnings(), mpl.rc_context({"pdf.fonttype": 3} if borrows_fonts else {}):
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(buffer, format=file_format, metadata=undated)
     return buffer.getvalue()

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from voxspace.record.results import ORIGINS, RULE, claims, side_by_side
+from voxspace.spreadsheet import legible
 
 if TYPE_CHECKING:
     import jinja2
@@ -31,7 +32,7 @@ _LATEX = {
 
 def escape_latex(value: object) -> str:
     """Make text literal in LaTeX."""
-    return str(value).translate(str.maketrans(_LATEX))
+    return legible(str(value)).translate(str.maketrans(_LATEX))
 
 
 class _Link(str):
@@ -65,9 +66,9 @@ def _environment(suffix: str) -> "jinja2.Environment":
 
 def render(template: str, **context: Any) -> str:
     """Fill an HTML, LaTeX or Markdown template."""
-    return _environment(template.rpartition(".")[2]).get_template(template).render(context)
+    return legible(_environment(template.rpartition(".")[2]).get_template(template).render(context))
 
 
 def part(macro: str, *arguments: Any) -> str:
     """Render one of the HTML fragments that notebooks and reports share."""
-    return str(getattr(_environment("html").get_template("parts.html").module, macro)(*arguments))
+    return legible(getattr(_environment("html").get_template("parts.html").module, macro)(*arguments))

@@ -9,6 +9,7 @@ from IPython.display import display
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
+from voxspace.plots.fonts import fit_fonts
 from voxspace.plots.style import render
 from voxspace.record.pages import part
 
@@ -28,6 +29,10 @@ class Picture:
         pyplot.close(figure)
         if synthetic:  # a picture travels without its report
             figure.suptitle("From a run on synthetic data", x=0.995, ha="right", size=8, color="#8a4600")
+        if fit_fonts(figure):
+            caption += (
+                " Some labels show as boxes, as no installed font has their script; Noto fonts have most."
+            )
         width = round(figure.get_figwidth() * figure.dpi)
         return cls(render(figure, "png"), render(figure, "pdf"), caption, width)
 
