@@ -8,8 +8,10 @@ from pathlib import Path
 import nbformat
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 from voxspace.batch.plan import parse_assignments, plan
+from voxspace.cli import main
 
 
 def notebook(folder, name, *cells):
@@ -65,8 +67,11 @@ def test_parameters_parse_as_meant(name, text, value):
         (["--corpus", "nowhere"], "no corpus, file or folder"),
     ],
 )
-def test_mistakes_get_a_message_and_exit_2(tmp_path, voxspace, arguments, message):
-    assert message in voxspace("run", *arguments, cwd=tmp_path, status=2).stderr
+def test_mistakes_get_a_message_and_exit_2(tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("papermill.execute_notebook", lambda *_, **__: pytest.fail("a kernel was started"))
+    done = CliRunner().invoke(main, ["run", *arguments])
+    assert done.exit_code == 2 and message in done.stderr
     assert not list(tmp_path.rglob("*.html"))
 
 

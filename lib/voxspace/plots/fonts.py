@@ -28,7 +28,11 @@ def fit_fonts(figure: Figure) -> str:
         lacking = {char for char in text.get_text() if char.isprintable() and not _has(font, char)}
         families = {char: _family_with(char) for char in sorted(lacking)}
         missing |= {char for char, family in families.items() if not family}
-        text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *filter(None, families.values())])))
+        if any(families.values()):
+            text.set_fontweight("normal")  # the font may have no other
+            text.set_fontfamily(
+                list(dict.fromkeys([*text.get_fontfamily(), *filter(None, families.values())]))
+            )
     return "".join(sorted(missing))
 
 
