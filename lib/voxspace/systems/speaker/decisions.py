@@ -6,7 +6,7 @@ from typing import NamedTuple
 from voxspace.systems.speaker.gates import Outcome
 
 _FUSION_SHARE = 0.6  # of the score, on clean takes
-_DOUBTFUL_SHIFT = 1.5  # the most that it counts for in the score of other takes
+_DOUBTFUL_SHIFTS = (-8.0, 4.0)  # the most that it counts for, either way, in the score of other takes
 _LEAST_SHIFT = -0.3
 _MOST_SHIFT = 2.0
 
@@ -37,7 +37,7 @@ def decide(outcome: Outcome, fused: float, trained: float, asked: float) -> Deci
     if outcome.clean:
         evidence += min(max(shift, _LEAST_SHIFT), _MOST_SHIFT)
     else:
-        shift = min(max(shift, -_DOUBTFUL_SHIFT), _DOUBTFUL_SHIFT)
+        shift = min(max(shift, _DOUBTFUL_SHIFTS[0]), _DOUBTFUL_SHIFTS[1])
     margin = min(evidence - trained, outcome.wording)
     bound = trained + math.tanh(margin) / 2
     score = outcome.speaker + _FUSION_SHARE * shift
