@@ -241,3 +241,20 @@ def test_kaldi_channels_and_what_is_left_over(folder, tmp_path, files):
     assert "Files not used: spk2gender." in corpus.notes
     assert any("lost" in note for note in corpus.notes)
     assert any("spare" in note for note in corpus.notes) == ("segments" in files)
+
+
+def test_columns_for_one_role_must_agree(folder):
+    header = "path,speaker_id,speaker_name\n"
+    assert load(folder, header + "a.wav,1,ann\nb.wav,2,bob\n").table["speaker"].tolist() == ["1", "2"]
+    with pytest.raises(InputError, match="::columns=speaker_id:speaker"):
+        load(folder, header + "a.wav,1,ann\nb.wav,2,ann\n")
+
+
+def test_a_comma_beside_points_is_not_a_decimal_mark(folder):
+    with pytest.raises(InputError, match=":2: some values"):
+        load(folder, "language;x0;x1\nen;0.5;1,234\nfr;0.25;7\n")
+
+
+def test_bytes_of_another_code_page_are_not_replaced(folder):
+    with pytest.raises(InputError, match="save it as UTF-8"):
+        load(folder, "path,phrase\na.wav,こんにちは、世界\n".encode("shift-jis"))

@@ -78,12 +78,13 @@ class Columns:
     def _settle(self, role: str, claimants: list[int]) -> None:
         names = [self.sheet.names[i] for i in claimants]
         best = [name for name in names if plain(name) in self.stated] or preferred(role, names)
-        if len(best) > 1:
+        self.roles[role] = claimants[names.index(best[0])]
+        tied = [i for i in claimants if self.sheet.names[i] in best and i != self.roles[role]]
+        if not all(self._agrees(i, role) for i in tied):
             advice = "rename one"
             if len(set(map(plain, best))) == len(best):
                 advice = f"say which, as in {self.option({best[0]: role})} after the path"
             raise InputError(f"{self.sheet.where}: the columns {some(best)} each give the {role}; {advice}")
-        self.roles[role] = claimants[names.index(best[0])]
         self.rivals |= {i: role for i in claimants if i != self.roles[role]}
 
     def holds_lists(self, i: int) -> bool:
@@ -146,7 +147,7 @@ class Columns:
         pairs = pd.DataFrame([(row[i], row[self.roles[role]]) for _, row, _ in self.sheet.rows()], dtype=str)
         if pairs.empty:
             return True
-        if role == "speaker":
+        if role in ("speaker", "language"):
             return len(pairs.drop_duplicates()) == pairs[0].nunique() == pairs[1].nunique()
         if role in TIMES:
             rival, _ = seconds(pairs[0], 0.001 if in_milliseconds(self.sheet.names[i]) else 1.0)

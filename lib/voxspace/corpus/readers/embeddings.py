@@ -74,13 +74,19 @@ def read_embedding_table(columns: Columns, features: list[int]) -> Listing:
     for where, cells, fault in sheet.rows():
         rows.append((where, fault, *(cells[i] for i in labels.values())))
         values = _items(cells[features[0]]) if has_lists else [cells[i] for i in features]
-        vectors.append(numbers([value.replace(",", ".") for value in values]))
+        if "." not in "".join(values):  # a comma beside points may mark thousands
+            values = [value.replace(",", ".") for value in values]
+        vectors.append(numbers(values))
     typed = pd.DataFrame(rows, columns=["where", "fault", *labels], dtype=str)
     listing = with_vectors("embeddings", typed, vectors)
     if "duration" in labels:
         listing.table["duration"] *= columns.unit("duration")
     used = {*features, *labels.values()}
     listing.notes += columns.notes(used)
+    if "path" in columns.roles:
+        listing.notes.append(
+            "The audio files were not used; ::features=none after the path reads them instead."
+        )
     if len(used) < len(sheet.names) or not sheet.names[features[0]][-1].isdigit():
         listing.notes.append(f"The features were read as {features_option(sheet, features)}.")
     return listing

@@ -19,6 +19,8 @@ _METADATA = {
 }
 # In fewer rows, a feature may well hold only whole numbers.
 _TELLING_ROWS = 6
+#: Fewer numbered columns than this may well be metadata.
+FEWEST_FEATURES = 8
 
 
 def families(columns: Columns) -> dict[str, list[int]]:
@@ -61,14 +63,14 @@ def choose_features(columns: Columns) -> list[int]:
             doubtful = []  # quantised embeddings
         doubtful += _strays(sheet, chosen)
         doubtful += [i for other, members in numbered.items() if other != stem for i in members]
-        if not is_vector_stem(stem):
+        if not is_vector_stem(stem) or len(chosen) < FEWEST_FEATURES:
             others = set(numeric) - set(chosen)
             doubtful += [
                 i for i in others if not sheet.mostly(i, _WHOLE.match) and not _is_metadata(sheet, i)
             ]
     else:
         doubtful += [i for i in chosen if _is_metadata(sheet, i)]
-    if doubtful := sorted({*doubtful, *lists}):
+    if doubtful := sorted({*doubtful, *set(lists).difference(chosen)}):
         likely = [i for i in chosen if i not in doubtful] or chosen
         raise InputError(
             f"{sheet.where}: the columns {some((sheet.names[i] for i in doubtful), 30)} may or may not be "

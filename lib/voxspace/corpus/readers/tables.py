@@ -9,6 +9,7 @@ from voxspace.corpus.readers.columns import Columns, stated_roles
 from voxspace.corpus.readers.delimited import read_sheet
 from voxspace.corpus.readers.embeddings import read_embedding_table
 from voxspace.corpus.readers.feature_columns import (
+    FEWEST_FEATURES,
     choose_features,
     families,
     features_option,
@@ -18,9 +19,6 @@ from voxspace.corpus.readers.feature_columns import (
 from voxspace.corpus.readers.manifest import locate, read_manifest
 from voxspace.corpus.readers.nist import read_nist
 from voxspace.errors import InputError
-
-# Beside a path, fewer numbered columns than this are taken for metadata.
-_FEWEST_FEATURES = 8
 
 
 def read_table(path: Path, options: Options) -> Listing:
@@ -52,7 +50,7 @@ def _has_vectors(columns: Columns) -> bool:
         return False
     has_audio = any(os.path.isfile(locate(name, sheet)) for name in sheet.sample[columns.roles["path"]])
     stem = max(numbered, key=lambda stem: len(numbered[stem]))
-    is_long = len(numbered[stem]) >= _FEWEST_FEATURES
+    is_long = len(numbered[stem]) >= FEWEST_FEATURES
     if has_audio and is_long and not is_vector_stem(stem):
         raise InputError(
             f"{sheet.where}: it lists both audio files and numbered columns. After the path, add "

@@ -21,7 +21,8 @@ def read_text(path: Path, notes: list[str] | None = None) -> str:
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
     text = decoded.unicode_markup
     encoding = decoded.original_encoding or ""
-    if text is None or "\0" in text or not encoding.startswith(("utf", "windows-1252")):
+    is_exact = encoding.startswith(("utf", "windows-1252")) and not decoded.contains_replacement_characters
+    if text is None or "\0" in text or not is_exact:
         raise InputError(f"{path}: not text in Unicode or Windows-1252; if it is text, {_RESAVE}")
     if notes is not None and not encoding.startswith("utf"):
         notes.append(
