@@ -26,15 +26,16 @@ dependencies:
   - pandas
   - papermill
   - platformdirs
-  - pooch
   - pydantic>=2.7
   - pyyaml
+  - requests
   - scikit-learn>=1.6
   - scipy
   - pysoundfile
   - soxr-python
   - threadpoolctl
   - tqdm
+  - urllib3>=2
   - pip
   - pip:
       - scikit-fda>=0.10.1  # conda-forge's build does not resolve beside numpy 2
