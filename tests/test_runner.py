@@ -50,7 +50,8 @@ def contents(folder):
         ("lfda", "shrinkage=0.5", 0.5),
     ],
 )
-def test_parameters_parse_as_meant(name, text, value):
+def test_parameters_parse_as_meant(monkeypatch, name, text, value):
+    monkeypatch.setattr("voxspace.batch.plan._corpus", lambda job, chosen: None)  # the demo has no Norwegian
     assert plan([name], "demo", parse_assignments([text]))[0].parameters[text.split("=")[0]] == value
 
 
