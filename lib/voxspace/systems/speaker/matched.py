@@ -14,6 +14,7 @@ import numpy as np
 
 from voxspace.dtw import dtw_distances, dtw_path, register
 from voxspace.features import FrontEnd
+from voxspace.lazy import take
 from voxspace.sampling import spread
 from voxspace.systems.speaker.scorers import COHORT_SPEAKERS, other_speakers, unit_rows, within_whitening
 from voxspace.systems.speaker.spectrum import STEP, Spectrum, shortfall
@@ -150,7 +151,7 @@ class MatchedScorer:
         for phrase in np.unique(phrases):
             rows = np.flatnonzero(phrases == phrase)
             if len(set(speakers[rows])) >= COHORT_SPEAKERS:
-                cohorts[str(phrase)] = SpectralCohort.of([spectra[row] for row in rows], speakers[rows])
+                cohorts[str(phrase)] = SpectralCohort.of(take(spectra, rows), speakers[rows])
             for speaker in np.unique(speakers[rows])[:20]:
                 spreads.append(_spread([spectra[row] for row in rows[speakers[rows] == speaker][:3]]))
         return cls(front, whitening, mean_whitening, float(np.quantile(spreads, 0.9)), cohorts)
