@@ -4,10 +4,9 @@ import atexit
 import ctypes
 import os
 import threading
-import warnings
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -19,9 +18,6 @@ U = TypeVar("U")
 
 SCHEDULER_VARIABLE = "VOXSPACE_SCHEDULER"
 _thread = threading.local()
-
-# Python may drop an unfinished generator much later, and the warning would land in another cell.
-warnings.filterwarnings("ignore", ".*adjusting the input task iterator", module="joblib")
 
 
 def imap(
@@ -61,7 +57,33 @@ def pmap(
 
 def single_threaded() -> AbstractContextManager[Any]:
     """Hold BLAS to one thread, for loops of products too small to share."""
-    return nullcontext() if getattr(_thread, "in_task", False) else _blas().limit(limits=1)
+    return nullcontext() if getattr(_thread, "in_task", False) else _one_thread.held()
+
+
+class _OneThread:
+    """The limit is the whole process's, so the first thread to ask sets it and the last to leave lifts it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._holders = 0
+        self._limit: Any = None
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with self._lock:
+            if not self._holders:
+                self._limit = _blas().limit(limits=1)
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if not self._holders:
+                    self._limit.restore_original_limits()
+
+
+_one_thread = _OneThread()
 
 
 @cache
@@ -95,7 +117,17 @@ def _on_threads(func: Callable[[T], U], items: list[T], brief: bool) -> Iterator
             yield from _pool(os.getpid()).map(task, items)
         else:
             run = Parallel(n_jobs=-1, backend="threading", return_as="generator")
-            yield from run(delayed(task)(item) for item in items)
+            yield from _quietly(run(delayed(task)(item) for item in items))
+
+
+def _quietly(results: Generator[U, None, None]) -> Iterator[U]:
+    """Closing joblib's generator early makes it warn of cancelled tasks. An exception cancels them too."""
+    try:
+        for result in results:  # noqa: UP028  (`yield from` would close it)
+            yield result
+    finally:
+        with suppress(CancelledError):
+            results.throw(CancelledError())
 
 
 class _Tasks:
@@ -167,7 +199,7 @@ def _on_cluster(func: Callable[[T], U], items: list[T], address: str) -> Iterato
 
     with parallel_config(backend="dask", client=connect(address)):
         run = Parallel(n_jobs=-1, return_as="generator")
-    yield from run(delayed(_task)(func, item) for item in items)
+    yield from _quietly(run(delayed(_task)(func, item) for item in items))
 
 
 @cache

@@ -1,5 +1,9 @@
 """Match the rows of a listing with their audio files."""
 
+import os
+import unicodedata
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +21,10 @@ _UNREADABLE = Entry("", 0, "", 0, 0, 0, "", False, "")
 def attach_audio(listing: Listing, root: Path) -> None:
     """Add each row's file facts and duration to the table, and reject the unusable rows."""
     table = listing.table
-    paths = table["path"].tolist()
+    names_in = cache(_names_in)
+    on_disk = {path: _as_on_disk(path, names_in) for path in set(table["path"].tolist())}
+    paths = [on_disk[path] for path in table["path"].tolist()]
+    table["path"] = paths
     inventory = take_inventory(filter(None, paths), root)
     found = [inventory.get(path, "") for path in paths]
     facts = pd.DataFrame([e if isinstance(e, Entry) else _UNREADABLE for e in found])
@@ -48,7 +55,7 @@ def attach_audio(listing: Listing, root: Path) -> None:
 
 def make_clips(table: pd.DataFrame) -> list[Clip]:
     """Return a clip for each row of a table that `attach_audio` has filled."""
-    names = ("path", "content", "modified", "start", "end", "channel", "seekable")
+    names = ("path", "content", "modified", "start", "end", "channel", "seekable", "where")
     rows = zip(*(table[name].tolist() for name in names), strict=True)
     return [
         Clip(
@@ -59,6 +66,25 @@ def make_clips(table: pd.DataFrame) -> list[Clip]:
             None if np.isnan(end) else end,
             None if np.isnan(channel) else int(channel),
             seekable,
+            where,
         )
-        for path, content, modified, start, end, channel, seekable in rows
+        for path, content, modified, start, end, channel, seekable, where in rows
     ]
+
+
+def _as_on_disk(path: str, names_in: Callable[[str], dict[str, str]]) -> str:
+    """The path with its accents composed or not as the file system has them: macOS and others differ."""
+    if path.isascii() or os.path.exists(path):
+        return path
+    folder, name = os.path.split(path)
+    if not name:
+        return path
+    folder = _as_on_disk(folder, names_in)
+    return os.path.join(folder, names_in(folder).get(unicodedata.normalize("NFC", name), name))
+
+
+def _names_in(folder: str) -> dict[str, str]:
+    try:
+        return {unicodedata.normalize("NFC", name): name for name in os.listdir(folder or ".")}
+    except (OSError, ValueError):
+        return {}

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from voxspace.errors import InputError
 from voxspace.features.cepstra import HUM_HZ, PREEMPHASIS, SILENCE_DB, Analysis, analyse
 from voxspace.features.vad import MIN_CONTRAST_DB, MIN_LEVEL_DB, Gate, speech_mask
+from voxspace.sequences import checked_rate, checked_samples
 from voxspace.storage.jit import njit
 
 
@@ -85,10 +85,8 @@ class FrontEnd:
 
     def without_silence(self, samples: np.ndarray) -> np.ndarray:
         """The samples that are left when every run of digital silence as long as a window is cut out."""
-        samples = np.ascontiguousarray(samples, np.float32)
-        if samples.ndim != 1:
-            raise InputError(f"Expected one channel of samples, not an array of shape {samples.shape}.")
-        return _cut_runs(samples, round(self.window * self.rate), 10 ** (self.silence_db / 20))
+        shortest = round(self.window * checked_rate(self.rate))
+        return _cut_runs(checked_samples(samples), shortest, 10 ** (self.silence_db / 20))
 
 
 @njit(nogil=True, cache=True)

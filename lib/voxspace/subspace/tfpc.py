@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from voxspace.errors import InputError
 from voxspace.limits import MAX_WIDTH
-from voxspace.sequences import checked
+from voxspace.sequences import checked, sequence_list
 from voxspace.subspace.discriminant import with_fixed_signs
 
 Components = int | Sequence[int] | None
@@ -54,6 +54,7 @@ class TFPC(TransformerMixin, BaseEstimator):
         self, sequences: Sequence[np.ndarray], y: object = None, masks: Sequence[np.ndarray] | None = None
     ) -> Self:
         """Estimate the filter on (n_frames, p) arrays, or on the frames of them that `masks` mark."""
+        sequences = sequence_list(sequences)
         if len(sequences) == 0:
             raise InputError("There are no sequences to train on.")
         p, width = checked(sequences[0]).shape[1], 2 * self.order + 1
@@ -67,7 +68,7 @@ class TFPC(TransformerMixin, BaseEstimator):
             raise InputError("TFPC needs some frames, and no NaN or infinity among them.")
         self.mean_ = total / n
         for i, x in enumerate(sequences):
-            x = (x - self.mean_) * (1 if masks is None else masks[i][:, None])
+            x = (checked(x, p) - self.mean_) * (1 if masks is None else np.asarray(masks[i])[:, None])
             for k in range(min(width, len(x))):
                 lagged[k] += x[k:].T @ x[: len(x) - k] / n
         self.contextual_covariance_ = np.block(
@@ -85,7 +86,7 @@ class TFPC(TransformerMixin, BaseEstimator):
     def transform(self, sequences: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Filter each sequence, keeping its length."""
         check_is_fitted(self)
-        return [self.filter(x) for x in sequences]
+        return [self.filter(x) for x in sequence_list(sequences)]
 
     def filter(self, x: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
         """Filter one sequence. With `mask`, only those frames are returned, with their true context."""

@@ -1,16 +1,14 @@
 """One item of an audio corpus: a file, or a span or channel of one."""
 
 import hashlib
-import threading
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
-from voxspace.corpus.audio.decoders import Samples
 from voxspace.corpus.audio.reading import read_audio
+from voxspace.corpus.audio.shelf import shelf
+from voxspace.corpus.audio.stream import Samples
 from voxspace.errors import InputError
-
-_decoding = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -30,6 +28,8 @@ class Clip:
         Counted from 0; None for the average of all.
     seekable : bool
         Whether the format lets a span be decoded alone.
+    where : str
+        The file and line that list it, if any.
     """
 
     path: Path
@@ -39,6 +39,17 @@ class Clip:
     end: float | None = None
     channel: int | None = None
     seekable: bool = True
+    where: str = field(default="", compare=False, repr=False)
+
+    def __str__(self) -> str:
+        parts = [str(self.path)]
+        if self.start or self.end is not None:
+            end = "the end" if self.end is None else f"{self.end:.10g} s"
+            parts.append(f"{self.start:.10g} s to {end}")
+        if self.channel is not None:
+            parts.append(f"channel {self.channel}")
+        name = ", ".join(parts)
+        return name if self.where in ("", str(self.path)) else f"{self.where}: {name}"
 
     @property
     def digest(self) -> str:
@@ -48,21 +59,18 @@ class Clip:
 
     def read(self, rate: int) -> Samples:
         """Return the clip's samples at `rate`: float32, of shape (n_samples,)."""
+        return self.read_with_rate(rate)[0]
+
+    def read_with_rate(self, rate: int | None = None) -> tuple[Samples, int]:
+        """Return the samples and their rate, which is the file's unless one is given."""
+        decode = partial(self._decode, rate)
         if self.seekable or (self.start == 0 and self.end is None):
-            samples, _ = read_audio(
-                self.path, rate=rate, channel=self.channel, start=self.start, end=self.end
-            )
-        else:
-            with _decoding:
-                whole = _whole_recording(self.path, self.content, self.channel, rate)
-            last = None if self.end is None else round(self.end * rate)
-            samples = whole[round(self.start * rate) : last].copy()
+            return decode(self.start, self.end)
+        key = (self.content, self.channel, rate)
+        return shelf().span(key, decode, self.start, self.end)
+
+    def _decode(self, rate: int | None, start: float = 0.0, end: float | None = None) -> tuple[Samples, int]:
+        found = read_audio(self.path, rate=rate, channel=self.channel, start=start, end=end)
         if self.path.stat().st_mtime_ns != self.modified:
             raise InputError(f"{self.path}: changed after the corpus was loaded; load it again")
-        return samples
-
-
-@lru_cache(maxsize=2)
-def _whole_recording(path: Path, content: str, channel: int | None, rate: int) -> Samples:
-    """Keep the last two decoded, so that the many segments of a call share one decoding."""
-    return read_audio(path, rate=rate, channel=channel)[0]
+        return found

@@ -2,18 +2,20 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import soxr
 
-from voxspace.corpus.audio.decoders import Samples, Stream, open_stream
+from voxspace.corpus.audio.decoders import open_stream
+from voxspace.corpus.audio.mixing import Mixer
+from voxspace.corpus.audio.stream import Samples, Stream, resampled
 from voxspace.errors import InputError
 from voxspace.limits import MAX_HOURS
+from voxspace.sequences import MAX_RATE, MIN_RATE, checked_rate
 
-MIN_RATE, MAX_RATE = 1_000, 384_000
+Span = tuple[float, float | None, int | None]  # start, end and channel
 
 
 class AudioInfo(NamedTuple):
@@ -35,7 +37,7 @@ def read_audio(
     start: float = 0.0,
     end: float | None = None,
 ) -> tuple[Samples, int]:
-    """Read a WAV, FLAC, MP3, Ogg, Opus, m4a or SPHERE file.
+    """Read a WAV, FLAC, MP3, Ogg, Opus, m4a or SPHERE file, or the sound of another common container.
 
     Parameters
     ----------
@@ -43,14 +45,15 @@ def read_audio(
     rate : int, optional
         Resample to this rate. The default keeps the file's.
     channel : int, optional
-        The channel to take, counted from 0. The default averages them.
+        The channel to take, counted from 0. The default averages them, after turning over any
+        that is an inverted copy of another.
     start, end : float, optional
         The part to read, in seconds.
 
     Returns
     -------
     samples : ndarray of shape (n_samples,), float32
-        Full scale is 1.
+        Full scale is 1, even if the file holds floats on the scale of integers.
     rate : int
 
     Raises
@@ -59,19 +62,43 @@ def read_audio(
         If the file is missing, empty, damaged, cut short or longer than `MAX_HOURS`.
     """
     try:
-        if rate is not None and not MIN_RATE <= rate <= MAX_RATE:
-            raise InputError(f"cannot resample to {rate} Hz")
+        rate = None if rate is None else checked_rate(rate)
         if start < 0 or (end is not None and end <= start):
             raise InputError(f"{start} to {end} s is no span of time")
         with open_stream(Path(path)) as stream:
             _check_header(stream)
             if channel is not None and not 0 <= channel < stream.channels:
                 raise InputError(f"no channel {channel}: it has {stream.channels}, counted from 0")
-            last = None if end is None else round(end * stream.rate)
-            blocks = _blocks(stream, round(start * stream.rate), last)
-            mono = (_one_channel(block, channel) for block in blocks)
-            parts = list(_resample(mono, stream.rate, rate or stream.rate))
-            return np.concatenate([np.empty(0, np.float32), *parts]), rate or stream.rate
+            rate = rate or stream.rate
+            span = _frames(stream, start, end)
+            mixer = Mixer(stream.channels, channel)
+            samples = _mono(_blocks(stream, *span), mixer, stream.rate, rate)
+        if mixer.turn_inverted():
+            with open_stream(Path(path)) as stream:
+                samples = _mono(_blocks(stream, *span), mixer, stream.rate, rate)
+        return samples, rate
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def read_spans(path: Path, spans: Iterable[Span], rate: int) -> Iterator[Samples]:
+    """What `read_audio` gives for each span, from one pass over the file. They must be sorted by start."""
+    try:
+        with open_stream(path) as stream:
+            blocks = _blocks(stream, 0, None)
+            held = np.empty((0, stream.channels), np.float32)
+            position = 0  # the frame after those held
+            for start, end, channel in spans:
+                first, last = _frames(stream, start, end)
+                while (last is None or position < last) and (block := next(blocks, None)) is not None:
+                    wanted = held[max(first - position + len(held), 0) :]
+                    held = np.concatenate([wanted, block])
+                    position += len(block)
+                offset = position - len(held)
+                part = held[first - offset : None if last is None else last - offset]
+                mixer = Mixer(stream.channels, channel)
+                samples = _mono([part], mixer, stream.rate, rate)
+                yield _mono([part], mixer, stream.rate, rate) if mixer.turn_inverted() else samples
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -118,22 +145,17 @@ def _blocks(stream: Stream, first: int, last: int | None) -> Iterator[Samples]:
         _check_length(position, stream.rate)
         if last is not None and position >= last:
             return
-    if stream.frames is not None and position < stream.frames:
+    counted_together = stream.sphere and position * stream.channels == stream.frames
+    if stream.frames is not None and position < stream.frames and not counted_together:
         raise InputError(f"cut short: the header's sample_count is {stream.frames}, but {position} are there")
     if position <= first:
         raise InputError("it ends before the part asked for" if first else "it holds no samples")
 
 
-def _one_channel(block: Samples, channel: int | None) -> Samples:
-    if channel is None and block.shape[1] > 1:
-        return block @ np.full(block.shape[1], 1 / block.shape[1], np.float32)
-    return block[:, channel or 0].copy()
+def _frames(stream: Stream, start: float, end: float | None) -> tuple[int, int | None]:
+    return round(start * stream.rate), None if end is None else round(end * stream.rate)
 
 
-def _resample(blocks: Iterator[Samples], source: int, target: int) -> Iterator[Samples]:
-    if source == target:
-        yield from blocks
-        return
-    resampler = soxr.ResampleStream(source, target, 1, dtype="float32")
-    yield from map(resampler.resample_chunk, blocks)
-    yield resampler.resample_chunk(np.empty(0, np.float32), last=True)
+def _mono(blocks: Iterable[Samples], mixer: Mixer, source: int, target: int) -> Samples:
+    parts = resampled(map(mixer, blocks), source, target)
+    return np.concatenate([np.empty((0, 1), np.float32), *parts]).ravel()

@@ -7,21 +7,27 @@ from typing import BinaryIO
 from voxspace.errors import InputError
 
 MAGIC = b"NIST_1A"
-_LONGEST_HEADER = 1 << 16
+_USUAL_HEADER = 1024
 
 
 @dataclass(frozen=True)
 class SphereHeader:
-    """The promised number of samples a channel, if any, and whether they are compressed."""
+    """The promised number of samples, if any, and whether libsndfile can read the file.
+
+    It knows no compression, and misses the fields that lie past the usual 1,024 bytes.
+    """
 
     sample_count: int | None
-    shorten: bool
+    plain: bool
 
 
 def read_header(file: BinaryIO) -> SphereHeader:
     """Parse the header at the start of `file`, refusing data that would be decoded wrongly."""
-    head = file.read(_LONGEST_HEADER + 4)
-    size = re.match(rb"NIST_1A\s+(\d{1,5})\s", head)
+    file.seek(0)
+    head = file.read(_USUAL_HEADER)
+    size = re.match(rb"NIST_1A\s+(\d{1,7})\s", head)
+    if size:
+        head += file.read(int(size[1]))
     if not size or b"end_head" not in head[: int(size[1])]:
         raise InputError("the SPHERE header is damaged")
     text, data = head[: int(size[1])].split(b"end_head")[0], head[int(size[1]) :]
@@ -36,4 +42,5 @@ def read_header(file: BinaryIO) -> SphereHeader:
             "shorten-compressed SPHERE can be read only if its sample_coding is "
             "pcm,embedded-shorten; convert it with `sph2pipe -f wav -p`"
         )
-    return SphereHeader(None if count is None else int(count), shorten)
+    plain = not shorten and len(text) < _USUAL_HEADER
+    return SphereHeader(None if count is None else int(count), plain)

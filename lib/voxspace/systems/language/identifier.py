@@ -20,7 +20,7 @@ from voxspace.systems.language.calibration import encoded, held_out, temperature
 from voxspace.systems.language.designs import Design, checked, design
 from voxspace.systems.language.labelled import LabelledFront
 from voxspace.systems.language.saved import read_model, write_model
-from voxspace.systems.recordings import Audio, listed, samples_of
+from voxspace.systems.recordings import Audio, Recordings, listed, samples_of
 
 if TYPE_CHECKING:
     from voxspace.corpus import Corpus
@@ -89,11 +89,11 @@ class LanguageIdentifier(BaseEstimator):
         self.heard_ = heard(corpus)
         return self
 
-    def predict(self, audio: Audio | Sequence[Audio]) -> list[str | None]:
-        """The likeliest language of each path or ``(samples, rate)``; None where there is no speech."""
+    def predict(self, audio: Recordings) -> list[str | None]:
+        """The likeliest language of each path, clip, ``(samples, rate)`` or item of a corpus; None if no speech."""
         return [None if np.isnan(p[0]) else str(self.classes_[p.argmax()]) for p in self.predict_proba(audio)]
 
-    def predict_proba(self, audio: Audio | Sequence[Audio]) -> np.ndarray:
+    def predict_proba(self, audio: Recordings) -> np.ndarray:
         """The (n_recordings, n_languages) probabilities; a row of NaN where there is no speech."""
         check_is_fitted(self)
         batches = pmap(self._probabilities, chunks(listed(audio), 8), label="Recordings", local=True)
