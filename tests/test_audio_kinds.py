@@ -70,7 +70,7 @@ def test_chained_streams_are_read_in_turn(tmp_path, second):
 def test_joined_and_padded_mp3s_are_read_whole(tmp_path):
     one = encoded("mp3", "mp3")
     bare = encoded("mp3", "mp3", write_xing="0")
-    other = encoded("mp3", "mp3", 44100, "stereo")
+    other = written("MP3", None, 44100, 2)
     for content, seconds in [(one + one, 4), (one + other, 4), (one + bytes(3000), 2), (bare, 2)]:
         assert len(read(tmp_path, content)) / RATE == pytest.approx(seconds, abs=0.2)
 
@@ -143,7 +143,7 @@ def test_inverted_channels_do_not_cancel(tmp_path, gain):
 @pytest.mark.parametrize("name", ["a.raw", os.fsdecode(b"caf\xe9.wav")])
 def test_names_do_not_matter(tmp_path, name):
     np.testing.assert_array_equal(read(tmp_path, written("WAV"), name), CLEAN)
-    assert len(read(tmp_path, encoded("mp3", "mp3"), name)) == len(CLEAN)
+    assert len(read(tmp_path, written("MP3"), name)) == len(CLEAN)
 
 
 def test_headerless_samples_are_refused_with_the_cause(tmp_path):
@@ -222,7 +222,7 @@ def test_a_corpus_gives_its_spans_from_one_decoding_of_each_recording(segments, 
 def test_check_names_the_line_and_span_of_a_silent_segment(segments):
     _, problems = diagnose(str(segments))
     assert len(problems) == 4
-    assert all(part in problems[0] for part in ("line 10", "0.mp3", "2.25 s to 2.75 s", "no speech"))
+    assert all(part in problems[0] for part in ("m.csv:10", "0.mp3", "2.25 s to 2.75 s", "no speech"))
 
 
 @pytest.mark.parametrize("rate", [None, 0, -8000, "8000", np.nan, np.inf, 8000.5, True, 16])
@@ -264,7 +264,7 @@ def test_overlapping_threads_give_blas_its_threads_back():
         with parallel.single_threaded():
             (other := threading.Thread(target=hold)).start()
             entered.wait(10)
-        during = threads()
+            during = threads()
         may_leave.set()
         other.join()
         assert (during, threads()) == ({1}, {2})

@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -18,6 +18,7 @@ U = TypeVar("U")
 
 SCHEDULER_VARIABLE = "VOXSPACE_SCHEDULER"
 _thread = threading.local()
+_limiting = threading.Lock()
 
 
 def imap(
@@ -55,35 +56,21 @@ def pmap(
     return list(imap(func, items, label=label, local=local))
 
 
-def single_threaded() -> AbstractContextManager[Any]:
-    """Hold BLAS to one thread, for loops of products too small to share."""
-    return nullcontext() if getattr(_thread, "in_task", False) else _one_thread.held()
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """Hold BLAS to one thread, for loops of products too small to share.
 
-
-class _OneThread:
-    """The limit is the whole process's, so the first thread to ask sets it and the last to leave lifts it."""
-
-    def __init__(self) -> None:
-        self._lock = threading.RLock()
-        self._holders = 0
-        self._limit: Any = None
-
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        with self._lock:
-            if not self._holders:
-                self._limit = _blas().limit(limits=1)
-            self._holders += 1
-        try:
+    The limit is the whole process's, and only the thread that set it can lift it. So one caller at a time
+    sets it: a second would take the limit for the usual state, and leave it behind.
+    """
+    if getattr(_thread, "in_task", False) or not _limiting.acquire(blocking=False):
+        yield
+        return
+    try:
+        with _blas().limit(limits=1):
             yield
-        finally:
-            with self._lock:
-                self._holders -= 1
-                if not self._holders:
-                    self._limit.restore_original_limits()
-
-
-_one_thread = _OneThread()
+    finally:
+        _limiting.release()
 
 
 @cache

@@ -21,7 +21,7 @@ class Mixer:
     def __call__(self, block: Samples) -> Samples:
         """An (n, channels) block as an (n, 1) one."""
         if self._channel is not None:
-            return block[:, self._channel, None].copy()
+            return np.ascontiguousarray(block[:, self._channel, None])
         sums = np.ones(len(block), np.float32) @ block
         self._scatter += block.T @ block - np.outer(sums, sums) / max(len(block), 1)
         return block @ self._weights

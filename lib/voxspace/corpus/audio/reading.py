@@ -15,6 +15,8 @@ from voxspace.errors import InputError
 from voxspace.limits import MAX_HOURS
 from voxspace.sequences import MAX_RATE, MIN_RATE, checked_rate
 
+_MAX_CHANNELS = 1024  # as in libsndfile
+
 Span = tuple[float, float | None, int | None]  # start, end and channel
 
 
@@ -121,6 +123,8 @@ def inspect_audio(path: Path) -> AudioInfo:
 def _check_header(stream: Stream) -> None:
     if not MIN_RATE <= stream.rate <= MAX_RATE:
         raise InputError(f"its rate of {stream.rate} Hz is outside {MIN_RATE} to {MAX_RATE}")
+    if stream.channels > _MAX_CHANNELS:
+        raise InputError(f"it claims {stream.channels:,} channels, past the limit of {_MAX_CHANNELS:,}")
     _check_length(stream.frames or 0, stream.rate)
 
 
