@@ -217,3 +217,17 @@ def test_a_phrase_of_frames_has_a_limit():
     corpus.sequences[0] = np.zeros((6001, 12))
     with pytest.raises(InputError, match="6,000 frames"):
         require_phrases(corpus)
+
+
+@pytest.mark.parametrize(
+    ("folders", "task", "label", "values"),
+    [
+        (["no/ann", "is/bob"], None, "language", ["is", "no"]),
+        (["maria/test", "oleg/test"], "speaker", "phrase", ["test", "test"]),
+        (["north/ann", "south/sam"], "language", "speaker", ["ann", "sam"]),
+    ],
+)
+def test_names_with_two_meanings(tmp_path, record_clip, folders, task, label, values):
+    for folder in folders:
+        record_clip(f"{folder}/1.wav")
+    assert load_corpus(tmp_path, task=task).table[label].tolist() == values

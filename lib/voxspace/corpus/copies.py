@@ -65,14 +65,16 @@ def _reject_ambiguous(listing: Listing, copies: pd.DataFrame, kinds: pd.Series) 
     labels = ["language", "speaker", "phrase"]
     differs = copies[labels].groupby(kinds).transform("nunique") > 1
     disputed = copies[differs.any(axis="columns")]
-    faults = pd.Series("", index=listing.table.index)
-    ids = disputed["id"].to_dict()
-    for rows in disputed.groupby(kinds).groups.values():
-        label = differs.loc[rows[0]].idxmax()
-        values = disputed[label][rows]
-        first, other = rows[0], values.index[values != values.iloc[0]][0]
-        twins = [other if value == values.iloc[0] else first for value in values]
-        faults[rows] = [f"an identical copy, '{ids[twin]}', has another {label}" for twin in twins]
+    if disputed.empty:
+        return []
+    kinds = kinds[disputed.index]
+    variants = disputed.groupby(labels).ngroup()
+    like_first = variants == variants.groupby(kinds).transform("first")
+    first = disputed["id"].groupby(kinds).transform("first")
+    unlike = disputed["id"].mask(like_first).groupby(kinds).transform("first")
+    label = differs.loc[disputed.index].idxmax(axis="columns")
+    faults = "an identical copy, '" + unlike.where(like_first, first) + "', has another " + label
+    faults = faults.reindex(listing.table.index, fill_value="")
     listing.reject(faults != "", faults)
     return disputed.index.tolist()
 

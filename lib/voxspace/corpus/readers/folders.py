@@ -92,6 +92,13 @@ def read_folders(files: pd.DataFrame, root: Path, task: Task | None, stated: str
     listing = Listing("folders", files.join(labels.filter(LABELS)))
     listing.reject(depths < len(levels), f"not inside {pattern}/ folders like the other files")
     listing.notes.append(f"Folders were read as {pattern}.")
+    pairs = listing.table.drop_duplicates(["language", "speaker"])
+    recurring = pairs["speaker"][pairs["speaker"].duplicated() & (pairs["speaker"] != "")].unique()
+    if len(recurring) and not stated:
+        listing.notes.append(
+            f"Each of {some(recurring, 3)} is taken as one speaker of several languages. If such folders are "
+            "not people, say so after the path, as in ::levels=language/day."
+        )
     if depths.max() > len(levels):
         listing.notes.append("The folders below those carry no label.")
     return listing

@@ -54,7 +54,9 @@ def _read_folder(root: Path, task: Task | None, options: Options) -> Listing:
     patterns = ["[ix]vector.scp"] if matching("feats.scp") else ["[ix]vector.scp", "*.scp", "*.ark"]
     for pattern in patterns:
         if vectors := [path for path in matching(pattern) if not path.name.startswith(_NOT_VECTORS)]:
-            return read_kaldi_arrays(vectors)
+            listing = read_kaldi_arrays(vectors)
+            _note_others(listing, vectors[0])
+            return listing
     if tree := _read_tree(root, task, None):
         return tree
     for path in matching("feats.scp", "feats.ark"):
@@ -98,10 +100,16 @@ def _read_tree(root: Path, task: Task | None, levels: str | None) -> Listing | N
 
 def _note_others(listing: Listing, read: Path) -> None:
     """Name what lies beside the list that was read, except the other files of a Kaldi directory."""
-    files = find_files(read.parent)
+    try:
+        files = find_files(read.parent)
+    except InputError as error:
+        listing.notes.append(f"Unused files could not be listed: {error}.")
+        return
     others = files["id"] != read.name
-    if read.name == "wav.scp":
+    if read.suffix in (".scp", ".ark"):
         others &= files["id"].str.contains(".", regex=False)
+    if read.suffix in (".scp", ".ark") and read.name != "wav.scp":
+        others &= ~files["id"].str.endswith((".scp", ".ark"))
     note_unused(listing, files[others])
 
 

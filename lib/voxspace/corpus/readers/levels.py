@@ -17,9 +17,10 @@ _CONTAINER = (
 )
 _SPLIT = rf"({'|'.join(SPLITS)}|probe)([-_ \d].*|set)?"
 _LOOKS = {
-    "session": rf"(batch|call|channel|chapter|day|device|fold|mic|month|part|rec|rep|room|round|run|ses|sess|session"
+    "session": rf"(batch|call|channel|chapter|d|day|device|fold|mic|month|part|rec|rep|room|round|run|ses|sess|session"
     rf"|set|take|visit|week){_NUMBER}|(19|20)\d\d([-_.]?[01]\d([-_.]?[0-3]\d)?)?|\d\d?[-_.]\d\d?[-_.](20)?\d\d"
-    r"|(mon|tues|wednes|thurs|fri|satur|sun)day|morning|afternoon|evening|(fe)?male|(wo)?men|[mf]|clean|noisy",
+    r"|(mon|tues|wednes|thurs|fri|satur|sun)day|morning|afternoon|evening|(fe)?male|(wo)?men|[mf]|clean|noisy"
+    r"|mon|tue|wed|thu|fri|sat|sun",
     "speaker": rf"(actor|client|id|participant|person|s|sp|speaker|spk|spkr|subject|talker|user|voice){_NUMBER}",
     "phrase": rf"(command|digit|phrase|prompt|sentence|text|word){_NUMBER}|(.*[-_ ])?(zero|one|two|three|four|five|six"
     r"|seven|eight|nine|yes|no|up|down|left|right|on|off|start|stop|go|open|close|hello|hey|ok|okay|my|the|is|me"
@@ -48,6 +49,8 @@ def infer_levels(folders: Sequence[tuple[str, ...]], task: Task | None) -> tuple
     """Name the levels of distinct folders of one depth. Also say why that is only a guess, if it is."""
     names = [{name.lower() for name in level} for level in zip(*folders, strict=True)]
     levels = [_plain_role(level) for level in names]
+    if task == "speaker" and levels == ["", "split"] and len(names[1]) == 1:
+        levels[1] = ""  # everyone says "test"
     unnamed = [i for i, role in enumerate(levels) if not role]
     while len(unnamed) > 1 and len(names[unnamed[0]]) == 1 and not _are_languages(names[unnamed[0]]):
         if len(unnamed) == 2 and not _are_languages(names[unnamed[1]]):
@@ -76,21 +79,19 @@ def _labels(names: list[set[str]], n_branches: int, task: Task | None) -> tuple[
         return [], ""
     looks = [_look(level) for level in names]
     if len(names) > 2:
-        return _guess(looks, task), f"there are {len(names)} levels that could be labels"
+        return _guess(looks, task), f"{len(names)} of their levels could be labels"
     # Every speaker says the same phrases, while few speak several languages.
     shared = len(names) == 2 and n_branches >= 1.5 * len(names[1])
-    if task != "language" and looks[0] != "language" and (task == "speaker" or shared):
+    people_first = shared or looks[0] == "speaker" or all(re.fullmatch(r"\d{3,}", name) for name in names[0])
+    if task != "language" and looks[0] != "language" and (task == "speaker" or people_first):
         roles = ["speaker", "phrase"][: len(names)]
     else:
         roles = ["language", "speaker"][: len(names)]
-    if (
-        looks[-1] == "language"
-        and len(names) == 2
-        and (looks[0] == "language" or n_branches == len(names[1]))
-    ):
-        looks[-1] = ""  # short names of people are often codes of languages too
-    if looks[-1] == "language" and len(names) == 2 and len(names[1]) == 1:
-        looks[-1] = ""
+    if len(names) == 2 and looks[1] == "language":
+        # Short names and words are often codes of languages too.
+        several_shared = 1 < len(names[1]) < n_branches
+        if looks[0] == "language" or not several_shared:
+            looks[1] = ""
     if names[0] == set("0123456789") and roles[0] == "speaker" and looks[-1] != "phrase":
         looks[0] = "phrase"
     for role, look in zip(roles, looks, strict=True):
@@ -107,9 +108,7 @@ def _look(names: set[str]) -> str:
 
     if count(_SPLIT) > 1 and any(name.startswith(("train", "test", "enrol")) for name in names):
         return "split"
-    if _are_languages(names) and count(_LOOKS["phrase"]) < len(names):
-        return "language"
-    if _are_languages(names) and len(names) == 1:
+    if _are_languages(names):
         return "language"
     return next((look for look, pattern in _LOOKS.items() if count(pattern) > len(names) / 2), "")
 
