@@ -226,7 +226,7 @@ def halved(self, samples):
     ("owner", "name", "value"),
     [
         (FrontEnd, "__call__", halved),
-        (reading, "_one_channel", functools.wraps(reading._one_channel)(lambda block, _: block[400:, 0])),
+        (reading, "_frames", functools.wraps(reading._frames)(lambda stream, start, end: (400, None))),
         (reading, "_one_channel", mock.Mock(side_effect=lambda block, _: block[400:, 0])),
         (soundfile.SoundFile, "read", lambda *a, f=soundfile.SoundFile.read, **k: f(*a, **k)[::-1].copy()),
     ],

@@ -36,7 +36,9 @@ def open_stream(path: Path) -> Iterator[Stream]:
         if scale == 1:
             yield stream
         else:
-            yield replace(stream, blocks=lambda first: (block / scale for block in stream.blocks(first)))
+            yield replace(
+                stream, blocks=lambda first: (block / np.float32(scale) for block in stream.blocks(first))
+            )
 
 
 def _survey(measure: Callable[[Path], T], path: Path) -> T:
