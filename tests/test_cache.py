@@ -227,7 +227,7 @@ def halved(self, samples):
     [
         (FrontEnd, "__call__", halved),
         (reading, "_frames", functools.wraps(reading._frames)(lambda stream, start, end: (400, None))),
-        (reading, "_one_channel", mock.Mock(side_effect=lambda block, _: block[400:, 0])),
+        (reading, "_frames", mock.Mock(return_value=(400, None))),
         (soundfile.SoundFile, "read", lambda *a, f=soundfile.SoundFile.read, **k: f(*a, **k)[::-1].copy()),
     ],
     ids=["method", "function", "mock", "library"],
@@ -249,7 +249,7 @@ def test_a_replacement_is_neither_ignored_nor_remembered(owner, name, value, pat
 def test_a_replaced_constant_counts(corpus, monkeypatch):
     extract(corpus, FrontEnd())
     monkeypatch.setattr(reading, "MIN_RATE", 9000)
-    with pytest.raises(InputError, match="cannot resample"):
+    with pytest.raises(InputError, match="outside 9000"):
         extract(corpus, FrontEnd())
 
 
