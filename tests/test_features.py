@@ -98,6 +98,7 @@ def test_bad_samples_are_refused(samples):
 
 
 OTHER_SETTINGS = {
+    "taper": "hann",
     "rate": 16000,
     "n_ceps": 5,
     "window": 0.03,

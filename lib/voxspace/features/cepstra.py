@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from voxspace.errors import InputError
+from voxspace.sequences import checked_samples
 
 PREEMPHASIS = 0.97
 SILENCE_DB = -120.0  # the floor of every band, and so the energy of digital silence
@@ -107,9 +108,7 @@ def analyse(
     samples: np.ndarray, analysis: Analysis, warps: Sequence[float] = (1.0,)
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """`mfcc` at each of `warps`, and `log_energy`, all from one spectrum."""
-    samples = np.asarray(samples, np.float32)
-    if samples.ndim != 1:
-        raise InputError(f"Expected one channel of samples, not an array of shape {samples.shape}.")
+    samples = checked_samples(samples)
     check_analysis(analysis)
     banks = [_filter_bank(analysis, warp) for warp in warps]
     n_frames = max(0, int((len(samples) - analysis.width) / analysis.hop + 1 + 1e-9))

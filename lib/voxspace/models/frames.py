@@ -10,7 +10,7 @@ import numpy as np
 from voxspace.errors import InputError
 from voxspace.lazy import Lazy, chunks
 from voxspace.parallel import imap, pmap
-from voxspace.sequences import checked
+from voxspace.sequences import checked, sequence_list
 
 BLOCK_FRAMES = 3000  # sized for the processor's cache
 HELD_BYTES = 2**28  # training data beyond this is read again on each pass
@@ -34,6 +34,7 @@ class Frames:
     """
 
     def __init__(self, sequences: Sequence[np.ndarray]) -> None:
+        sequences = sequence_list(sequences)
         if len(sequences) == 0:
             raise InputError("There are no sequences to train on.")
         self.sequences = sequences

@@ -20,7 +20,7 @@ from voxspace.protocols.extraction import extract
 from voxspace.storage.archive import read_archive, write_archive
 from voxspace.storage.digest import digest
 from voxspace.systems.heard import SavedHeard, heard
-from voxspace.systems.recordings import Audio, listed, samples_of
+from voxspace.systems.recordings import Audio, Recordings, listed, samples_of
 from voxspace.systems.saved_front import SavedFront
 from voxspace.systems.speaker.calibration import check_rate
 from voxspace.systems.speaker.decisions import Decision, decide
@@ -114,7 +114,7 @@ class SpeakerVerifier(BaseEstimator):
     def phrases_(self) -> list[str]:
         return [phrase.name for phrase in self.bands_[-1].fusion.comparer_.phrases_]
 
-    def enroll(self, audio: Audio | Sequence[Audio], phrase: str | None = None) -> Voice:
+    def enroll(self, audio: Recordings, phrase: str | None = None) -> Voice:
         """Make a voice from recordings of one phrase: paths or ``(samples, rate)``. Three do better than one.
 
         A phrase that is not in `phrases_`, or none, is compared without the background's knowledge of it.
@@ -141,20 +141,18 @@ class SpeakerVerifier(BaseEstimator):
         return voice
 
     def verify(
-        self, voice: Voice, audio: Audio | Sequence[Audio], false_accept: float | None = None
+        self, voice: Voice, audio: Recordings, false_accept: float | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each recording's natural-log likelihood ratio and whether it is accepted; NaN and False if refused."""
         decisions = self.judge(voice, audio, false_accept)
         return np.array([d.score for d in decisions], float), np.array([d.accepted for d in decisions], bool)
 
-    def judge(
-        self, voice: Voice, audio: Audio | Sequence[Audio], false_accept: float | None = None
-    ) -> list[Decision]:
+    def judge(self, voice: Voice, audio: Recordings, false_accept: float | None = None) -> list[Decision]:
         """The same as a `Decision` for each recording, which gives the cause of a refusal."""
         return self.judge_all([voice], audio, false_accept)[0]
 
     def judge_all(
-        self, voices: Sequence[Voice], audio: Audio | Sequence[Audio], false_accept: float | None = None
+        self, voices: Sequence[Voice], audio: Recordings, false_accept: float | None = None
     ) -> list[list[Decision]]:
         """`judge` for each voice, analysing each recording once."""
         check_is_fitted(self)
