@@ -69,6 +69,33 @@ class Whisper:
                 moments.append([states.mean(axis=0), np.square(states).mean(axis=0)])
         return moments
 
+    @property
+    def codes(self) -> list[str]:
+        """The languages that the checkpoint can name. An English-only one has none."""
+        model, _ = self.parts()
+        return [token.strip("<|>") for token in getattr(model.generation_config, "lang_to_id", {})]
+
+    def language_logits(self, samples: np.ndarray) -> np.ndarray:
+        """A logit for each of `codes`, from one step of the decoder on the unpadded states."""
+        model, extractor = self.parts()
+        import torch
+        from torch.nn.functional import gelu
+
+        encoder = model.model.encoder
+        start = torch.tensor([[model.generation_config.decoder_start_token_id]])
+        tokens = list(model.generation_config.lang_to_id.values())
+        logits = []
+        for part in np.array_split(samples, math.ceil(len(samples) / WINDOW)):
+            mel = extractor(part, sampling_rate=RATE, padding="longest", return_tensors="pt").input_features
+            with torch.inference_mode():
+                x = gelu(encoder.conv2(gelu(encoder.conv1(mel)))).transpose(1, 2)
+                x = x + encoder.embed_positions.weight[: x.shape[1]]
+                for layer in encoder.layers:
+                    x = layer(x, None)
+                step = model(encoder_outputs=(encoder.layer_norm(x),), decoder_input_ids=start)
+            logits.append(step.logits[0, -1, tokens].numpy())
+        return np.mean(logits, axis=0)
+
     def languages(self, samples: np.ndarray) -> dict[str, float]:
         """The checkpoint's own logit of each language, by its code, on the first 30 s."""
         model, extractor = self.parts()
