@@ -33,7 +33,7 @@ def parts():
 @pytest.mark.parametrize("system", ["classic", "reference", "tfpc", "lda", "nda", "lfda", "whisper"])
 def test_systems_learn_and_are_saved_whole(parts, tmp_path, system):
     if system == "whisper":
-        pytest.importorskip("transformers")
+        pytest.importorskip("onnx")
     training, test = parts
     model, paths = LanguageIdentifier(system, "openai/whisper-tiny").fit(training), list(test["path"])
     p = model.predict_proba(paths)
@@ -49,23 +49,6 @@ def test_systems_learn_and_are_saved_whole(parts, tmp_path, system):
     padded = np.concatenate([np.zeros(rate), samples])
     expected = [None, None, model.predict(paths[0])[0]]
     assert model.predict([(np.zeros(rate), rate), (samples[:50], rate), (padded, rate)]) == expected
-
-
-@pytest.mark.slow
-def test_whisper_states_are_the_encoders_own():
-    pytest.importorskip("transformers")
-    from voxspace.systems.language.whisper import Whisper
-
-    whisper = Whisper.named("openai/whisper-tiny")
-    french = load_corpus("prompts").clips[-1].read(16000)
-    logits = whisper.languages(french)
-    assert max(logits, key=logits.get) == "fr"
-    (model, extractor), samples = whisper.parts(), np.resize(french, 30 * 16000)
-    mel = extractor(samples, sampling_rate=16000, return_tensors="pt").input_features
-    expected = model.model.encoder(mel).last_hidden_state[0].mean(axis=0).detach().numpy()
-    norm = model.model.encoder.layer_norm
-    found = whisper.pooled_states(samples)[-1, 0] * norm.weight.detach().numpy() + norm.bias.detach().numpy()
-    np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
 def test_ridge_matches_scikit_learn_and_shards_agree(monkeypatch):

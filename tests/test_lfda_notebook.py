@@ -120,7 +120,7 @@ def test_the_nist_file_gets_the_papers_split(tmp_path, voxspace, results):
 
 
 def test_lfda_takes_whisper_embeddings(tmp_path, voxspace, results):
-    pytest.importorskip("transformers")
+    pytest.importorskip("onnx")
     options = ["-pembedding=whisper", "-pcheckpoint=openai/whisper-tiny", "-planguages=en,fr,ja", *SMALL]
     voxspace("run", "lfda", *options, "--out", tmp_path)
     assert results(tmp_path / "lfda")["value"]["table5-shrinkage", "Set2", "LFDA"] < 20

@@ -72,7 +72,7 @@ def test_version_1_opens_whole(tmp_path, system, english, error):
 
 @pytest.mark.slow
 def test_version_1_with_whisper():
-    pytest.importorskip("transformers")
+    pytest.importorskip("onnx")
     model = version_1("whisper")
     assert model.get_params() == {"system": "whisper", "checkpoint": "openai/whisper-tiny", "skip_bad": False}
     np.testing.assert_allclose(model.predict_proba(CLIP), [[0.57161689, 0.40092863, 0.02745448]], atol=1e-4)
@@ -82,7 +82,7 @@ def test_version_1_with_whisper():
 @pytest.mark.parametrize("system", ["classic", "whisper"])
 def test_version_1_on_real_speech(shared, system):
     if system == "whisper":
-        pytest.importorskip("transformers")
+        pytest.importorskip("onnx")
     model = LanguageIdentifier.load(shared / f"saved-v1/{system}.npz")
     rows = list(csv.DictReader((shared / f"saved-v1/{system}.csv").read_text().splitlines()))
     p = model.predict_proba([shared / "corpora" / row["path"] for row in rows])

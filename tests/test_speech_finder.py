@@ -116,7 +116,7 @@ def test_stretches_are_in_order_and_within_the_recording(pieces):
 )
 def test_sounds_beside_speech_hardly_change_the_answer(system):
     if system == "whisper":
-        pytest.importorskip("transformers")
+        pytest.importorskip("onnx")
     recordings = [
         SPEECH,
         np.concatenate([sound("music", 10), SPEECH]),

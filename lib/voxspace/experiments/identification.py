@@ -25,7 +25,8 @@ from voxspace.storage.cache import cached
 from voxspace.systems.language.designs import Design, checked
 from voxspace.systems.language.identifier import LanguageIdentifier
 from voxspace.systems.language.labelled import LabelledFront, labelled_speech
-from voxspace.systems.language.whisper import RATE, Whisper, own_detection
+from voxspace.systems.language.whisper import RATE, Whisper
+from voxspace.systems.language.whisper_codes import whisper_code
 from voxspace.systems.recordings import samples_of
 
 _TIMED_CLIPS = 6
@@ -61,22 +62,18 @@ class Identification:
         self.seconds[name] = _seconds(model.predict_proba, self._typical_clips())
         self.posteriors[name] = np.concatenate(posteriors)
 
-    def add_own_detection(self, name: str, whisper: Whisper) -> bool:
-        """Add a checkpoint's own detection among these languages, if it knows them all by these labels."""
+    def add_untrained(self, name: str, whisper: Whisper, padded: bool = False) -> bool:
+        """Add a checkpoint's detection among these languages, if each label names another of its languages.
 
-        speech_of = partial(labelled_speech, rate=RATE, finder=SpeechFinder())
-
-        def detect(clip: Clip) -> dict[str, float]:
-            return own_detection(whisper, speech_of(clip.read(RATE)))
-
-        known = detect(self._clips[0])
-        if not set(self.test.languages) <= set(known):
+        With `padded` it is Whisper's own, on 30 s. Without, it is that of ``voxspace identify whisper``.
+        """
+        codes = [whisper_code(label, whisper.codes) for label in self.test.languages]
+        if None in codes or len(set(codes)) < len(codes):
             return False
-        found = pmap(detect, self._clips, label=name, local=True)
-        logits = [[row[code] for code in self.test.languages] for row in found]
-        timed = self._typical_clips()
-        self.seconds[name] = _seconds(lambda audio: whisper.languages(speech_of(audio[0])), timed)
-        self.posteriors[name] = log_softmax(logits, axis=1)
+        columns = [whisper.codes.index(str(code)) for code in codes]
+        logits = pmap(partial(_stored_logits, whisper, padded), self._clips, label=name, local=True)
+        self.posteriors[name] = log_softmax(np.array(logits, float)[:, columns], axis=1)
+        self.seconds[name] = _seconds(lambda audio: _logits(whisper, padded, audio[0]), self._typical_clips())
         return True
 
     def decisions(self, name: str) -> np.ndarray:
@@ -158,6 +155,16 @@ def _trained_and_tested(
 ) -> tuple[LanguageIdentifier, np.ndarray]:
     model = LanguageIdentifier(design).fit(training)
     return model, model.log_posteriors(tests)
+
+
+@cached
+def _stored_logits(whisper: Whisper, padded: bool, clip: Clip) -> np.ndarray:
+    return _logits(whisper, padded, clip.read(RATE))
+
+
+def _logits(whisper: Whisper, padded: bool, samples: np.ndarray) -> np.ndarray:
+    speech = labelled_speech(samples, RATE, SpeechFinder())
+    return whisper.padded_logits(speech) if padded else whisper.language_logits(speech)
 
 
 @cached

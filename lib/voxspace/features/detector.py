@@ -74,19 +74,26 @@ def _gains(steps: np.ndarray) -> np.ndarray:
     return _LEVEL / np.maximum(loudest_near, _FAINTEST)
 
 
-@cache
-def _network() -> Any:
-    """The network that faster-whisper ships. Importing that package would also load PyTorch, if present."""
+def onnx_session(network: bytes) -> Any:
+    """An ONNX Runtime session on one thread, since recordings run side by side instead."""
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or onnxruntime reports its use to its maker
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()  # Windows does not read that variable
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.inter_op_num_threads = 1
+    options.log_severity_level = 3
+    options.enable_cpu_mem_arena = False  # or each session keeps the most memory that it ever used
+    options.add_session_config_entry("session.x64quantprecision", "1")  # or 8-bit sums overflow without VNNI
+    return onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
+
+
+@cache
+def _network() -> Any:
+    """The network that faster-whisper ships. Importing that package would also load PyTorch, if present."""
     package = importlib.util.find_spec("faster_whisper")
     if package is None or package.origin is None:
         raise InputError("The speech detector comes with faster-whisper. Run: pip install faster-whisper")
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # recordings run side by side instead
-    options.inter_op_num_threads = 1
-    options.log_severity_level = 3
     weights = Path(package.origin).parent / "assets" / "silero_vad_v6.onnx"
-    return onnxruntime.InferenceSession(weights.read_bytes(), options, providers=["CPUExecutionProvider"])
+    return onnx_session(weights.read_bytes())

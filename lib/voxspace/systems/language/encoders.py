@@ -20,6 +20,7 @@ from voxspace.lazy import Lazy, chunks
 from voxspace.models import UBM, IVectorExtractor
 from voxspace.parallel import pmap
 from voxspace.sampling import spread
+from voxspace.systems.language.whisper import WhisperFeatures
 
 Frames = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from cepstra, and which of them are speech
 
@@ -143,13 +144,13 @@ class WhisperStates(BaseEstimator):
         """There is nothing to learn."""
         return self
 
-    def transform(self, states: Sequence[np.ndarray]) -> np.ndarray:
+    def transform(self, states: Sequence[WhisperFeatures]) -> np.ndarray:
         """A row for each utterance."""
-        return np.array([self._vector(layers) for layers in states], float)
+        return np.array([self._vector(features.means) for features in states], float)
 
     def _vector(self, layers: np.ndarray) -> np.ndarray:
         n_top = max(1, round(self.share * len(layers)))
-        means = layers[-n_top:, 0]
+        means = layers[-n_top:]
         return means.mean(axis=0)
 
 

@@ -79,11 +79,13 @@ class SavedWarps(Schema):
 
 
 class SavedWhisper(Schema):
-    """A `WhisperFront`. The checkpoint is named, with the SHA-256 of its encoder's weights, and not copied."""
+    """A `WhisperFront`. The checkpoint is named, with the SHA-256 of each network's weights, and not copied."""
 
     kind: Literal["whisper"]
     checkpoint: str
     digest: str
+    decoder_digest: str | None
+    int8: bool
     depth: Share
     detector: SavedFront
 
@@ -93,12 +95,15 @@ class SavedWhisper(Schema):
             kind="whisper",
             checkpoint=front.whisper.name,
             digest=front.whisper.weights,
+            decoder_digest=front.whisper.decoder,
+            int8=front.whisper.int8,
             depth=front.depth,
             detector=SavedFront.of(front.detector),
         )
 
     def build(self) -> WhisperFront:
-        return WhisperFront(Whisper(self.checkpoint, self.digest), self.depth, self.detector.build())
+        whisper = Whisper(self.checkpoint, self.digest, self.decoder_digest, self.int8)
+        return WhisperFront(whisper, self.depth, self.detector.build())
 
     @model_validator(mode="after")
     def _check_rate(self) -> Self:

@@ -83,6 +83,8 @@ def _whisper(front: State) -> State:
         "kind": "whisper",
         "checkpoint": front["whisper"]["name"],
         "digest": front["whisper"]["weights"],
+        "decoder_digest": None,
+        "int8": False,
         "depth": front["depth"],
         "detector": front_from_v1({"rate": front["rate"], **_WHISPER_DETECTOR}),
     }

@@ -1,18 +1,18 @@
-"""Embeddings of speech from a Whisper encoder."""
+"""Embeddings of speech from Whisper."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from voxspace.features import FrontEnd
-from voxspace.systems.language.whisper import RATE, Whisper
+from voxspace.systems.language.whisper import RATE, Whisper, WhisperFeatures
 
 _DETECTOR = FrontEnd(RATE, n_ceps=1)
 
 
 @dataclass(frozen=True)
 class WhisperFront:
-    """Samples to pooled encoder states, or to None if they hold no speech. See `Whisper.pooled_states`.
+    """Samples to `WhisperFeatures`, or to None if they hold no speech. See `Whisper.features`.
 
     `detector` says whether there is speech, and cuts out digital silence.
     """
@@ -25,7 +25,7 @@ class WhisperFront:
     def rate(self) -> int:
         return RATE
 
-    def __call__(self, samples: np.ndarray) -> np.ndarray | None:
+    def __call__(self, samples: np.ndarray) -> WhisperFeatures | None:
         if not self.detector(samples).speech.any():
             return None
-        return self.whisper.pooled_states(self.detector.without_silence(samples), self.depth)
+        return self.whisper.features(self.detector.without_silence(samples), self.depth)
