@@ -14,7 +14,6 @@ import numpy as np
 from voxspace.batch.notebooks import find_notebook
 from voxspace.batch.report import report_page
 from voxspace.corpus import load_corpus
-from voxspace.metrics import Bootstrap
 from voxspace.metrics.trials import TrialBootstrap
 from voxspace.record.results import load_runs
 
@@ -59,7 +58,7 @@ def report(folder: Path) -> None:
     enrolled, tested, scores = np.random.default_rng(0).integers([[30], [30], [10**6]], size=(3, 200_000))
     row(
         "An EER's interval: 200,000 trials, 1,000 resamples",
-        lambda: TrialBootstrap(Bootstrap(range(30)), enrolled, tested).eer(scores),
+        lambda: TrialBootstrap(enrolled, tested).eer(scores),
     )
     runs, executed = (
         load_runs(folder / "reports/tfpc/record.json"),

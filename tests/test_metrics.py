@@ -9,6 +9,7 @@ from sklearn.metrics import balanced_accuracy_score, roc_curve
 from voxspace.errors import InputError
 from voxspace.metrics import (
     Bootstrap,
+    TrialBootstrap,
     cavg,
     class_error_estimate,
     cllr,
@@ -18,7 +19,6 @@ from voxspace.metrics import (
     verdict,
 )
 from voxspace.metrics.classification import cavg_estimate
-from voxspace.metrics.trials import TrialBootstrap
 
 SCORES = st.lists(st.integers(-5, 5), min_size=1, max_size=30)
 
@@ -77,7 +77,7 @@ def test_intervals_cover_the_truth_when_errors_cluster_by_speaker():
 def test_eer_intervals_cover_the_truth():
     rng = np.random.default_rng(0)
     enrolled, tested = (np.repeat(side.ravel(), 6) for side in np.mgrid[:30, :30])
-    measure, covered = TrialBootstrap(Bootstrap(range(30)), enrolled, tested), 0
+    measure, covered = TrialBootstrap(enrolled, tested), 0
     for _ in range(600):
         own, pair = rng.normal(size=30), rng.normal(size=30) / np.sqrt(2)
         effect = np.where(measure.target, own[enrolled], pair[enrolled] + pair[tested])
@@ -99,10 +99,44 @@ def test_a_resample_counts_each_trial_as_often_as_its_speakers_are_drawn():
     target = enrolled == tested
     scores = np.round(np.where(target, 1, 0) + rng.normal(size=300), 1)
     bootstrap = Bootstrap(range(6), n_resamples=5)
-    errors = TrialBootstrap(bootstrap, enrolled, tested)
+    errors = TrialBootstrap(enrolled, tested, bootstrap=bootstrap)
     for row, draws in enumerate(bootstrap.weights.astype(int)):
         copies = np.where(target, draws[enrolled], draws[enrolled] * draws[tested])
         sides = np.repeat(scores[target], copies[target]), np.repeat(scores[~target], copies[~target])
         assert errors.eer(scores).values[row] == pytest.approx(eer(*sides), abs=1e-5)
         assert errors.min_dcf(scores).values[row] == pytest.approx(min_dcf(*sides), abs=1e-4)
         assert errors.cllr(scores).values[row] == pytest.approx(cllr(*sides))
+
+
+@given(SCORES, SCORES, st.sampled_from([0.01, 0.5, 0.9]), st.sampled_from([1, 10]), st.sampled_from([1, 3]))
+def test_min_dcf_with_costs_matches_scikit_learns_roc(targets, others, prior, c_miss, c_fa):
+    false, hits, _ = roc_curve([1] * len(targets) + [0] * len(others), targets + others)
+    costs = c_miss * prior * (1 - hits) + c_fa * (1 - prior) * false
+    expected = costs.min() / min(c_miss * prior, c_fa * (1 - prior))
+    assert min_dcf(targets, others, p_target=prior, c_miss=c_miss, c_fa=c_fa) == pytest.approx(expected)
+
+
+def test_costs_and_det_points_match_literal_resampling():
+    rng = np.random.default_rng(1)
+    enrolled, tested = rng.integers(8, size=(2, 400))
+    target = enrolled == tested
+    scores = target + rng.normal(size=400)
+    errors = TrialBootstrap(enrolled, tested, bootstrap=Bootstrap(range(8), n_resamples=5))
+    costs = errors.min_dcf(scores, 0.2, c_miss=10, c_fa=2)
+    (misses,) = errors.misses(scores, 0.1037)
+    for row, draws in enumerate(errors.bootstrap.weights):
+        copies = np.where(target, draws[enrolled], draws[enrolled] * draws[tested])
+        false, hits, _ = roc_curve(target, scores, sample_weight=copies)
+        assert costs.values[row] == pytest.approx((2 * (1 - hits) + 1.6 * false).min() / 1.6, abs=1e-6)
+        assert misses.values[row] == pytest.approx(1 - hits[false <= 0.1037].max(), abs=1e-6)
+
+
+def test_trials_that_do_not_fit_are_refused():
+    with pytest.raises(InputError, match="speaker c"):
+        TrialBootstrap(["a", "a"], ["a", "c"], bootstrap=Bootstrap(["a", "b"]))
+    with pytest.raises(InputError, match="True or False"):
+        TrialBootstrap(["a", "a"], ["a", "b"], ["target", "nontarget"])
+    with pytest.raises(InputError, match="each of 2 trials"):
+        TrialBootstrap(["a", "a"], ["a", "b"]).eer([1, 2, 3])
+    with pytest.raises(InputError, match="c_fa"):
+        min_dcf([1], [0], c_fa=0)

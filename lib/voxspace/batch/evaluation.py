@@ -13,6 +13,7 @@ from voxspace.corpus import Corpus, load_corpus
 from voxspace.corpus.audio.inventory import file_digest
 from voxspace.corpus.listing import Task
 from voxspace.corpus.loading import is_corpus_name
+from voxspace.corpus.options import split_options
 from voxspace.errors import InputError
 from voxspace.experiments.evaluation import LanguageEvaluation, SpeakerEvaluation
 from voxspace.storage.archive import kind_of
@@ -44,7 +45,7 @@ def evaluate(
     source = {"model": "not saved"}
     if isinstance(model, str | os.PathLike):
         path = Path(model).expanduser()
-        model = _load(path)
+        model = load_model(path)
         source = {"model": path.name, "model_sha256": file_digest(path)}
     check_is_fitted(model)
     task: Task = "speaker" if isinstance(model, SpeakerVerifier) else "language"
@@ -56,7 +57,7 @@ def evaluate(
         raise InputError(f"The false-accept rate lies between 0 and 1, and {false_accept} does not.")
     output = Output(Path(out))
     if not isinstance(corpus, Corpus):
-        _check_apart(output, corpus)
+        check_apart(output, corpus)
     output.prepare("evaluate", FILES[task])
     if not isinstance(corpus, Corpus):
         corpus = load_corpus(corpus, skip_bad=skip_bad, task=task)
@@ -80,7 +81,8 @@ def evaluate(
     return result
 
 
-def _load(path: Path) -> Model:
+def load_model(path: Path) -> Model:
+    """A saved model of either kind."""
     kind = kind_of(path)
     if kind not in ("language model", "speaker model"):
         raise InputError(
@@ -89,8 +91,9 @@ def _load(path: Path) -> Model:
     return LanguageIdentifier.load(path) if kind == "language model" else SpeakerVerifier.load(path)
 
 
-def _check_apart(output: Output, corpus: str | os.PathLike[str]) -> None:
-    """Refuse to write into a corpus's folder, where a CSV file might later be read as its manifest."""
+def check_apart(output: Output, corpus: str | os.PathLike[str]) -> None:
+    """Refuse to write into a corpus's folder, where the new files might later be read as the corpus."""
+    corpus, _ = split_options(corpus)
     if isinstance(corpus, str) and (not corpus or is_corpus_name(corpus)):
         return
     if output.root.resolve().is_relative_to(Path(corpus).expanduser().resolve()):

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from voxspace.cli import cache, experiments, systems
+from voxspace.cli import cache, experiments, researchers, systems
 from voxspace.errors import COMMAND_VARIABLE, InputError
 from voxspace.storage.folder import size_limit
 
@@ -44,5 +44,5 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
 
 
-for _command in (*experiments.COMMANDS, *systems.COMMANDS, *cache.COMMANDS):
+for _command in (*experiments.COMMANDS, *systems.COMMANDS, *researchers.COMMANDS, *cache.COMMANDS):
     main.add_command(_command)

@@ -37,17 +37,31 @@ def eer(target_scores: ArrayLike, nontarget_scores: ArrayLike) -> float:
     return float(crossing(*det_curve(target_scores, nontarget_scores)[:2]))
 
 
-def min_dcf(target_scores: ArrayLike, nontarget_scores: ArrayLike, *, p_target: float = 0.01) -> float:
-    """Return the lowest detection cost over thresholds, with equal costs for both errors.
+def min_dcf(
+    target_scores: ArrayLike,
+    nontarget_scores: ArrayLike,
+    *,
+    p_target: float = 0.01,
+    c_miss: float = 1,
+    c_fa: float = 1,
+) -> float:
+    """Return the lowest detection cost over thresholds, normalised as by NIST and Kaldi.
 
-    It is 1 for a detector no better than always giving the likelier answer.
+    It is 1 for a detector no better than always giving the cheaper answer.
+
+    Parameters
+    ----------
+    p_target : float
+        The prior probability of a target trial.
+    c_miss, c_fa : float
+        The costs of a miss and of a false accept.
 
     Examples
     --------
     >>> min_dcf([2, 3], [1, 2])
     0.5
     """
-    return float(lowest_cost(*det_curve(target_scores, nontarget_scores)[:2], p_target))
+    return float(lowest_cost(*det_curve(target_scores, nontarget_scores)[:2], p_target, c_miss, c_fa))
 
 
 def cllr(target_scores: ArrayLike, nontarget_scores: ArrayLike) -> float:
@@ -77,12 +91,23 @@ def crossing(false_accepts: np.ndarray, misses: np.ndarray) -> np.ndarray:
     return miss_before + (miss_after - miss_before) * gap_before / (gap_before - gap_after)
 
 
-def lowest_cost(false_accepts: np.ndarray, misses: np.ndarray, p_target: float) -> np.ndarray:
+def lowest_cost(
+    false_accepts: np.ndarray, misses: np.ndarray, p_target: float, c_miss: float, c_fa: float
+) -> np.ndarray:
     """Return the lowest normalised detection cost on DET curves, along the last axis."""
+    of_miss, of_false_accept = error_weights(p_target, c_miss, c_fa)
+    costs = of_miss * misses + of_false_accept * false_accepts
+    return costs.min(axis=-1) / min(of_miss, of_false_accept)
+
+
+def error_weights(p_target: float, c_miss: float, c_fa: float) -> tuple[float, float]:
+    """Return what the miss rate and the false-accept rate each weigh in the detection cost."""
     if not 0 < p_target < 1:
         raise InputError(f"p_target lies between 0 and 1, and {p_target} does not.")
-    costs = p_target * misses + (1 - p_target) * false_accepts
-    return costs.min(axis=-1) / min(p_target, 1 - p_target)
+    for name, cost in (("c_miss", c_miss), ("c_fa", c_fa)):
+        if not 0 < cost < np.inf:
+            raise InputError(f"{name} is a finite cost above 0, and {cost} is not.")
+    return c_miss * p_target, c_fa * (1 - p_target)
 
 
 def _checked(targets: ArrayLike, nontargets: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

@@ -92,6 +92,9 @@ class Estimate:
 class Bootstrap:
     """Resamples of whole groups (speakers, videos or recordings), drawn with replacement.
 
+    It is for items that each belong to one group. A verification trial has two speakers, and grouping trials by
+    one of them gives too narrow an interval: for an EER, minDCF or Cllr, use `TrialBootstrap`.
+
     Attributes
     ----------
     names : (n_groups,) array

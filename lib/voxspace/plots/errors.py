@@ -67,22 +67,38 @@ def confusions(ax: Axes, labels: np.ndarray, predicted: np.ndarray, title: str =
 
 
 def det_curves(
-    ax: Axes, systems: Mapping[str, tuple[np.ndarray, np.ndarray]], threshold: float | None = None
+    ax: Axes,
+    systems: Mapping[str, tuple[np.ndarray, np.ndarray]],
+    threshold: float | None = None,
+    bands: Mapping[str, Mapping[float, Estimate]] | None = None,
 ) -> Axes:
-    """Misses against false accepts on normal-deviate axes, from target and non-target scores."""
+    """Misses against false accepts on normal-deviate axes, from target and non-target scores.
+
+    `bands` holds each system's miss rate at some false-accept rates, whose intervals are shaded.
+    """
+    lines = []
     for (label, (targets, others)), style in zip(
         systems.items(), cycle(["-", "--", "-.", ":"]), strict=False
     ):
-        rates = np.array(det_curve(targets, others)[:2])
-        ax.plot(*norm.ppf(rates[:, :: 1 + rates.shape[1] // 5000].clip(1e-6, 1 - 1e-6)), style, label=label)
+        points = _deviates(np.array(det_curve(targets, others)[:2]))
+        # A long curve is thinned by the distance along it, which keeps the detail of its tails.
+        _, kept = np.unique(np.round(points[1] - points[0], 3), return_index=True)
+        lines += ax.plot(*points[:, kept], style, label=label)
+        if bands and bands[label]:
+            band = np.array([(rate, misses.low, misses.high) for rate, misses in bands[label].items()])
+            ax.fill_between(*_deviates(band.T), color=lines[-1].get_color(), alpha=0.18, linewidth=0)
         if threshold is not None:
             operating_point(ax, float(np.mean(others >= threshold)), float(np.mean(targets < threshold)))
     places, texts = norm.ppf(_TICKS / 100), [f"{tick:g}" for tick in _TICKS]
     ax.set(xticks=places, xticklabels=texts, yticks=places, yticklabels=texts, aspect="equal")
     ax.set(xlim=places[[0, -1]], ylim=places[[0, -1]], xlabel="False accepts (%)", ylabel="Misses (%)")
     ax.grid()
-    ax.legend(loc="lower left")
+    ax.legend(lines, list(systems), loc="upper right" if bands else "lower left")
     return ax
+
+
+def _deviates(rates: np.ndarray) -> np.ndarray:
+    return norm.ppf(rates.clip(1e-6, 1 - 1e-6))
 
 
 def operating_point(ax: Axes, false_accepts: float, misses: float) -> Axes:

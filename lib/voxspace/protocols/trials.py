@@ -182,7 +182,9 @@ class Trials:
         self, enrolled: np.ndarray, tested: np.ndarray, target: np.ndarray | None = None
     ) -> TrialBootstrap:
         """Error measures of trials between these rows, on the resamples that all systems share."""
-        return TrialBootstrap(self.bootstrap, self.speakers[enrolled], self.speakers[tested], target)
+        return TrialBootstrap(
+            self.speakers[enrolled], self.speakers[tested], target, bootstrap=self.bootstrap
+        )
 
     def by_fold(self) -> list[list[TrialBlock]]:
         """The blocks of each fold that has any."""
