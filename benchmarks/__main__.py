@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks import peers
 from benchmarks.stages import STAGES
 
-PARTS = [*STAGES, "streaming", "grids", "waits"]
+PARTS = [*STAGES, "streaming", "grids", "waits", "whisper"]
 
 
 def main() -> None:
@@ -34,12 +34,14 @@ def main() -> None:
                 subprocess.run([sys.executable, "-m", "benchmarks.streaming", hours, folder], check=True)
     with tempfile.TemporaryDirectory() as folder:
         os.environ["VOXSPACE_CACHE"] = f"{folder}/own"
-        from benchmarks import grids, waits
+        from benchmarks import grids, waits, whisper
 
         if "grids" in options.parts:
             grids.compare(seconds)
         if "waits" in options.parts:
             waits.report(Path(folder))
+        if "whisper" in options.parts:
+            whisper.report()
 
 
 main()

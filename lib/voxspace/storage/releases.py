@@ -13,7 +13,6 @@ from pathlib import Path
 #: The distributions that voxspace computes with, by the name that they are imported under.
 LIBRARIES = {
     "av": "av",
-    "ctranslate2": "ctranslate2",
     "faster_whisper": "faster_whisper",
     "hmmlearn": "hmmlearn",
     "llvmlite": "llvmlite",
@@ -28,8 +27,6 @@ LIBRARIES = {
     "sklearn": "scikit_learn",
     "soundfile": "soundfile",
     "soxr": "soxr",
-    "torch": "torch",
-    "transformers": "transformers",
 }
 #: Where a module states the version of a C library, which may be the system's and change apart from it.
 NATIVE = {"av": "library_versions", "soundfile": "__libsndfile_version__", "soxr": "__libsoxr_version__"}

@@ -14,10 +14,13 @@ from voxspace.lazy import take
 from voxspace.models.tfpc_hmm import HMMSystem, LanguageHMM
 from voxspace.parallel import pmap
 from voxspace.scoring.backend import lfda_backend
+from voxspace.scoring.folds import grouped_folds
 from voxspace.subspace import LFDA, NDA
+from voxspace.systems.language.evidence import USUAL_WEIGHTS, evidence, fusion_weights, profiles
 
 _SHARD = 2000
 _DIRECTIONS = 50
+_FUSION_FOLDS = 3
 
 
 class DualRidge(BaseEstimator):
@@ -61,6 +64,9 @@ class ProjectedSVM(BaseEstimator):
     ----------
     projection : scikit-learn transformer
         Unless told how many, NDA and LFDA keep 50 directions, or as many as LDA if that is more.
+    n_logits : int
+        So many of the last columns are Whisper's logits. They pass by the SVM, and their `evidence` is added to
+        its scores, with weights learnt on held-out speakers.
 
     Attributes
     ----------
@@ -68,12 +74,49 @@ class ProjectedSVM(BaseEstimator):
         The fitted steps before the SVM.
     coef_ : (n_languages, n_directions) array
     intercept_ : (n_languages,) array
+    profiles_ : (n_languages, n_logits) array
+    weights_ : (2,) array
+        Of the SVM and of the evidence. These two attributes are set only if there are logits.
     """
 
-    def __init__(self, projection: Any) -> None:
+    def __init__(self, projection: Any, n_logits: int = 0) -> None:
         self.projection = projection
+        self.n_logits = n_logits
 
     def fit(self, x: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> Self:
+        if not self.n_logits:
+            return self._fit_svm(x, labels, groups)
+        vectors, logits = np.hsplit(x, [-self.n_logits])
+        self.profiles_ = profiles(logits, labels)
+        self.weights_ = self._held_out_weights(vectors, logits, labels, groups)
+        return self._fit_svm(vectors, labels, groups)
+
+    def scores(self, x: np.ndarray) -> np.ndarray:
+        if not self.n_logits:
+            return self._svm_scores(x)
+        vectors, logits = np.hsplit(x, [-self.n_logits])
+        return np.tensordot(self.weights_, [self._svm_scores(vectors), evidence(logits, self.profiles_)], 1)
+
+    def _held_out_weights(
+        self, vectors: np.ndarray, logits: np.ndarray, labels: np.ndarray, groups: np.ndarray
+    ) -> np.ndarray:
+        fold_of_item = grouped_folds(labels, groups, _FUSION_FOLDS)
+        scores = []
+        truths = []
+        for fold in np.unique(fold_of_item):
+            held = fold_of_item == fold
+            counts = np.bincount(labels[~held], minlength=labels.max() + 1)
+            if counts.min() < 2:
+                continue
+            svm = ProjectedSVM(self.projection).fit(vectors[~held], labels[~held], groups[~held])
+            heard = evidence(logits[held], profiles(logits[~held], labels[~held]))
+            scores.append([svm.scores(vectors[held]), heard])
+            truths.append(labels[held])
+        if not scores:
+            return np.array(USUAL_WEIGHTS)
+        return fusion_weights(np.concatenate(scores, axis=1), np.concatenate(truths))
+
+    def _fit_svm(self, x: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> Self:
         projection = clone(self.projection, safe=False)
         if isinstance(projection, NDA | LFDA) and projection.n_components is None:
             projection.n_components = min(x.shape[1], max(_DIRECTIONS, int(labels.max())))
@@ -89,7 +132,7 @@ class ProjectedSVM(BaseEstimator):
         self.intercept_ = -centre / spread
         return self
 
-    def scores(self, x: np.ndarray) -> np.ndarray:
+    def _svm_scores(self, x: np.ndarray) -> np.ndarray:
         return self.steps_.transform(x) @ self.coef_.T + self.intercept_
 
 

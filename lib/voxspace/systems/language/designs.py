@@ -78,4 +78,5 @@ def design(name: str, checkpoint: str = "openai/whisper-base") -> Design:
         checkpoint = os.path.abspath(checkpoint)  # a saved model finds it from any folder
     whisper = Whisper.named(checkpoint)
     projection = LDA() if name == "whisper" else _PROJECTIONS[name.removeprefix("whisper-")]()
-    return Design(WhisperFront(whisper), WhisperStates(), ProjectedSVM(projection))
+    encoder = WhisperStates(decoder=bool(whisper.codes))
+    return Design(WhisperFront(whisper), encoder, ProjectedSVM(projection, n_logits=len(whisper.codes)))

@@ -135,10 +135,14 @@ class IVectors(BaseEstimator):
 
 
 class WhisperStates(BaseEstimator):
-    """The mean state of the top `share` of the layers that a `WhisperFront` has run."""
+    """The mean state of the top `share` of the layers that a `WhisperFront` has run.
 
-    def __init__(self, share: float = 1 / 3) -> None:
+    With `decoder`, that is scaled to length 1, and followed by the decoder's state, likewise, and by its logits.
+    """
+
+    def __init__(self, share: float = 1 / 3, decoder: bool = False) -> None:
         self.share = share
+        self.decoder = decoder
 
     def fit(self, states: Sequence[Any]) -> Self:
         """There is nothing to learn."""
@@ -146,12 +150,19 @@ class WhisperStates(BaseEstimator):
 
     def transform(self, states: Sequence[WhisperFeatures]) -> np.ndarray:
         """A row for each utterance."""
-        return np.array([self._vector(features.means) for features in states], float)
+        return np.array([self._vector(features) for features in states], float)
 
-    def _vector(self, layers: np.ndarray) -> np.ndarray:
-        n_top = max(1, round(self.share * len(layers)))
-        means = layers[-n_top:]
-        return means.mean(axis=0)
+    def _vector(self, features: WhisperFeatures) -> np.ndarray:
+        n_top = max(1, round(self.share * len(features.means)))
+        mean = features.means[-n_top:].mean(axis=0)
+        if not self.decoder:
+            return mean
+        if not len(features.logits):
+            raise InputError(
+                "Whisper's decoder needs all the layers of a multilingual checkpoint. "
+                "With this front end, use WhisperStates() and a classifier without n_logits."
+            )
+        return np.concatenate([_unit(mean), _unit(features.state), features.logits])
 
 
 def _frames(frames: Frames, utterance: Utterance) -> np.ndarray:

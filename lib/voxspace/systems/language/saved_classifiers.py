@@ -61,6 +61,13 @@ class SavedNDA(SavedLFDA):
 _PROJECTIONS = {"lda": LDA, "lfda": LFDA, "nda": NDA}
 
 
+class SavedEvidence(Schema):
+    """What a `ProjectedSVM` has learnt about Whisper's logits."""
+
+    profiles: Annotated[np.ndarray, Floats("languages", "codes")]
+    weights: tuple[NonNegativeFloat, NonNegativeFloat]
+
+
 class SavedSVM(Schema):
     """`ProjectedSVM`, with its arrays in the order in which they are applied.
 
@@ -78,11 +85,15 @@ class SavedSVM(Schema):
     projected_length: PositiveFloat | None
     weights: Annotated[np.ndarray, Floats("languages", "directions")]
     offsets: Annotated[np.ndarray, Floats("languages")]
+    evidence: SavedEvidence | None
 
     @classmethod
     def of(cls, svm: ProjectedSVM) -> Self:
         kinds = {method: kind for kind, method in _PROJECTIONS.items()}
         settings: Any = {"kind": entry_for(svm.projection, kinds), **svm.projection.get_params()}
+        evidence = None
+        if svm.n_logits:
+            evidence = SavedEvidence(profiles=svm.profiles_, weights=tuple(svm.weights_.tolist()))
         return cls(
             kind="svm",
             projection=settings,
@@ -94,6 +105,7 @@ class SavedSVM(Schema):
             projected_length=svm.steps_["after"].length_,
             weights=svm.coef_,
             offsets=svm.intercept_,
+            evidence=evidence,
         )
 
     def build(self) -> ProjectedSVM:
@@ -109,4 +121,8 @@ class SavedSVM(Schema):
         svm.steps_["after"].length_ = self.projected_length
         svm.coef_ = self.weights
         svm.intercept_ = self.offsets
+        if self.evidence is not None:
+            svm.n_logits = self.evidence.profiles.shape[1]
+            svm.profiles_ = self.evidence.profiles
+            svm.weights_ = np.array(self.evidence.weights)
         return svm

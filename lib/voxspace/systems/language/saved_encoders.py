@@ -241,13 +241,14 @@ class SavedTopLayers(Schema):
 
     kind: Literal["top layers"]
     share: Share
+    decoder: bool
 
     @classmethod
     def of(cls, encoder: WhisperStates) -> Self:
-        return cls(kind="top layers", share=encoder.share)
+        return cls(kind="top layers", share=encoder.share, decoder=encoder.decoder)
 
     def build(self) -> WhisperStates:
-        return WhisperStates(self.share)
+        return WhisperStates(self.share, self.decoder)
 
 
 ENCODERS = {Supervectors: SavedSupervectors, IVectors: SavedIVectors, WhisperStates: SavedTopLayers}

@@ -121,7 +121,7 @@ def _ivectors(encoder: State) -> State:
 
 
 def _top_layers(encoder: State) -> State:
-    return {"kind": "top layers", "share": 1 / 3}
+    return {"kind": "top layers", "share": 1 / 3, "decoder": False}
 
 
 def _ridge(ridge: State) -> State:
@@ -143,6 +143,7 @@ def _svm(svm: State) -> State:
         "projected_length": None,
         "weights": svm["coef_"][:, :-1],
         "offsets": svm["coef_"][:, -1],
+        "evidence": None,
     }
 
 
