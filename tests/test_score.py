@@ -62,6 +62,7 @@ def test_every_form_gives_the_same_trials(write, trials, scores, encoding):
         (KALDI, SCORES.replace(" 1.5", ""), "scores:2: it has 2 fields"),
         (KALDI, SCORES.replace("\n", " target\n"), "scores:3: .*label"),
         (KALDI, "", "empty"),
+        (KALDI, "a b c d e f g h\n" + SCORES, "too many fields"),
         (KALDI + "a-1 a-2 nontarget", SCORES, "opposite label on line 4"),
         (KALDI.replace("a-2 target", "a-2 targt"), SCORES, "trials:1: 'targt'"),
         (KALDI.replace("nontarget", "target"), SCORES, "no non-target"),

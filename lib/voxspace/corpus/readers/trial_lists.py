@@ -1,10 +1,7 @@
 """Trial lists and score files of other toolkits. Ids are text, however much they look like numbers."""
 
-import csv
+import io
 import re
-import sys
-from array import array
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +17,7 @@ _LABELS = {
     **dict.fromkeys(["nontarget", "non-target", "imp", "impostor", "false", "0", "0.0", "-1"], 0),
 }
 _NO_LABEL = -1
+_MOST_FIELDS = 6
 _ID_HEADING = re.compile(
     r"(?i)#?(enrol+(ment)?|model|test|segment|speaker|spk|utt|file|path|wav)[a-z_-]*[12]?"
 )
@@ -46,9 +44,9 @@ class TrialList:
     def find(self, enrol: np.ndarray, test: np.ndarray) -> np.ndarray:
         """The position of each pair of ids among the trials, or -1."""
         enrolments, tests = self.pairs.levels
-        first = enrolments.get_indexer(enrol)
+        first = enrolments.get_indexer(_as_index(enrol))
         known = first >= 0
-        second = tests.get_indexer(test[known])
+        second = tests.get_indexer(_as_index(test[known]))
         own = self.pairs.codes[0].astype(np.int64) * len(tests) + self.pairs.codes[1]
         wanted = np.where(second >= 0, first[known] * len(tests) + second, -1)
         positions = np.full(len(enrol), -1)
@@ -74,7 +72,9 @@ def read_trials(path: Path, notes: list[str]) -> TrialList:
         if label not in labels:
             raise InputError(f"{path}: there are no {kind} trials, so error rates are undefined.")
 
-    listed = TrialList(path, pd.MultiIndex.from_arrays(list(ids.T)), labels == 1, lines)
+    codes, levels = zip(*map(pd.factorize, ids.T), strict=True)
+    pairs = pd.MultiIndex(list(map(_as_index, levels)), codes)
+    listed = TrialList(path, pairs, labels == 1, lines)
     repeated = listed.pairs.duplicated()
     trials = TrialList(path, listed.pairs[~repeated], listed.target[~repeated], lines[~repeated])
     if repeated.any():
@@ -127,38 +127,44 @@ def _read_fields(
     path: Path, widths: tuple[int, ...], forms: str, notes: list[str]
 ) -> tuple[np.ndarray, np.ndarray]:
     """A row of text for each line that is neither blank nor a comment, and the number of each such line."""
-    texts = read_text(path, notes).split("\n")
-    fields: list[str] = []
-    lines = array("q")
-    width = 0
+    text = read_text(path, notes)
+    if "#" in text:
+        text = re.sub(r"(?m)^#( .*)?$", "", text)
+    # Fields are parted by a tab, semicolon or comma if no line has fewer than two, and else by any white space.
+    parting = (mark for mark in "\t;," if not re.search(rf"(?m)^(?!.*{mark}.*{mark}).*\S", text))
+    delimiter = next(parting, r"\s+")
+    # The parser takes the number of columns from the first line, and pads the shorter ones.
+    heading = delimiter.replace(r"\s+", " ").join(map(str, range(_MOST_FIELDS)))
+    stream = io.BytesIO(f"{heading}\n{text}".encode())
+    del text
     try:
-        for number, row in enumerate(_split(texts), 1):
-            if not row or _is_comment(row[0]):
-                continue
-            width = width or len(row)
-            if len(row) != width or width not in widths:
-                expected = f"line {lines[0]} has {width}" if lines else f"a line is {forms}"
-                raise InputError(f"{path}:{number}: it has {len(row)} fields, but {expected}.")
-            fields.extend(map(sys.intern, row))  # an id is held once, however many trials it is in
-            lines.append(number)
-    except csv.Error as error:
-        raise InputError(f"{path}: {error}. A line is {forms}.") from None
-    if not lines:
+        table = pd.read_csv(
+            stream, sep=delimiter, header=None, dtype=object, na_filter=False, skip_blank_lines=False
+        )
+    except pd.errors.ParserError:
+        raise InputError(
+            f"{path}: a line has too many fields, or an open quote. A line is {forms}."
+        ) from None
+    cells = table.to_numpy()[1:]
+    if delimiter != r"\s+":
+        cells = np.frompyfunc(str.strip, 1, 1)(cells)
+    filled = cells != ""
+    counts = filled.sum(axis=1)
+    rows = np.flatnonzero(counts)
+    if not len(rows):
         raise InputError(f"{path}: it is empty. A line is {forms}.")
-    return np.array(fields, object).reshape(-1, width), np.array(lines)
+    width = np.bincount(counts[rows]).argmax()
+    if width not in widths:
+        row = np.argmax(counts == width)
+        raise InputError(f"{path}:{row + 1}: it has {width} fields, but a line is {forms}.")
+    if (bad := rows[counts[rows] != width]).size:
+        raise InputError(f"{path}:{bad[0] + 1}: it has {counts[bad[0]]} fields, but most lines have {width}.")
+    return cells[filled].reshape(-1, width), rows + 1
 
 
-def _split(texts: list[str]) -> Iterable[list[str]]:
-    """Fields are parted by a tab, semicolon or comma if every line has two, and else by any white space."""
-    for delimiter in "\t;,":
-        if all(text.count(delimiter) >= 2 or not text.strip() or _is_comment(text) for text in texts):
-            rows = csv.reader(texts, delimiter=delimiter, skipinitialspace=True)
-            return (list(filter(None, map(str.strip, row))) for row in rows)
-    return map(str.split, texts)
-
-
-def _is_comment(text: str) -> bool:
-    return text == "#" or text.startswith("# ")
+def _as_index(ids: np.ndarray) -> pd.Index:
+    """Left to itself, pandas would copy the ids into its own type of text."""
+    return pd.Index(ids, dtype=object)
 
 
 def _labels(texts: np.ndarray) -> np.ndarray:
