@@ -1,6 +1,7 @@
 """The vectors that a trained language model makes of a corpus."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.linalg import eigh
@@ -40,7 +41,7 @@ def model_vectors(
 
     Vectors too wide for `load_corpus` are narrowed without the labels, unless `full_width`. The notes say how.
     """
-    encoder = require_vectors(model).encoder_
+    encoder: Any = require_vectors(model).encoder_
     corpus, features = extract(corpus, LabelledFront(model.front_, model.finder_), skip_bad=skip_bad)
     vectors = np.asarray(encoder.transform(features))
     notes = [*corpus.notes, *_training_notes(model, corpus)]
