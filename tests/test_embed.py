@@ -53,9 +53,9 @@ def test_vectors_and_labels_come_back(manifest, tmp_path, name):
         result = embed(model, manifest, tmp_path / "out" / name)
     back = load_corpus(tmp_path / "out" / name)
     np.testing.assert_array_equal(back.vectors, [clip.read(8000)[1:6] for clip in corpus.clips])
-    columns = ["language", "speaker", "duration"]
+    columns = ["language", "speaker", "split", "duration"]
     if name == "v.npz":
-        columns += ["id", "split"]
+        columns.append("id")
     assert back.table[columns].to_dict("list") == corpus.table[columns].to_dict("list")
     assert any("trained on 1 of these 4" in note for note in result.notes)
 

@@ -25,7 +25,7 @@ def printable(text: str) -> str:
 
 def or_skip() -> str:
     """The end of a sentence that offers to leave bad items out, as that is asked for where the user is."""
-    if os.environ.get(COMMAND_VARIABLE) in ("train", "evaluate"):
+    if os.environ.get(COMMAND_VARIABLE) in ("train", "evaluate", "embed"):
         return ", or leave them out with --skip-bad"
     return or_set("leave them out", "skip_bad", True) or ", or leave them out with skip_bad=True"
 

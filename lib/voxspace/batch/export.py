@@ -122,10 +122,6 @@ def _write_kaldi(path: Path, vectors: np.ndarray, labels: pd.DataFrame, notes: l
             notes.append(
                 f"Some labels in {name} hold spaces, which voxspace reads and Kaldi's own tools do not."
             )
-    if "split" in labels:
-        notes.append(
-            "Warning: the split is in utt2split, which voxspace does not read back. An .npz file keeps it."
-        )
 
 
 def _keys(ids: list[str], notes: list[str]) -> list[str]:

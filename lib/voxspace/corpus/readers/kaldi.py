@@ -52,6 +52,7 @@ class Directory:
     def label(self, table: pd.DataFrame, *, durations: bool = True) -> pd.DataFrame:
         """Add what ``utt2spk`` and the other tables say of each id."""
         files = {"speaker": "utt2spk" if self.has("utt2spk") else "spk2utt", "language": "utt2lang"}
+        files["split"] = "utt2split"
         if durations:
             files["duration"] = "utt2dur"
         if not self.has("utt2lang"):
