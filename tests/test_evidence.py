@@ -16,6 +16,7 @@ def simulated(heard_as, separations, seed, n_items=120):
     rng = np.random.default_rng(seed)
     labels = np.arange(n_items) % len(heard_as)
     vectors = rng.normal(size=(n_items, 8)) + np.eye(8)[labels] * np.array(separations)[labels, None]
+    vectors /= 100  # the states are far smaller than the logits
     logits = rng.normal(size=(n_items, N_CODES))
     for label, code in enumerate(heard_as):
         if code is not None:
@@ -49,7 +50,7 @@ def test_labels_are_told_apart_by_whichever_knows_them(heard_as, separations):
 
 
 def test_a_useless_svm_gets_little_weight():
-    of_svm, of_evidence = ProjectedSVM(LDA(), N_CODES).fit(*simulated([4, 0, 2], [0, 0, 0], 0)).weights_
+    of_svm, _, of_evidence = ProjectedSVM(LDA(), N_CODES).fit(*simulated([4, 0, 2], [0, 0, 0], 0)).weights_
     assert of_svm < of_evidence
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from voxspace.corpus import load_corpus
 from voxspace.errors import InputError
+from voxspace.systems import LanguageIdentifier
 from voxspace.systems.language.whisper import WINDOW, Whisper
 
 pytest.importorskip("onnx")
@@ -107,3 +108,18 @@ def test_pytorch_is_not_loaded():
     code = f"from {Whisper.__module__} import *; Whisper.named({TINY!r}); import sys; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"torch", "transformers", "ctranslate2"} & set(loaded.split())
+
+
+def test_a_trained_model_is_saved_with_its_evidence(tmp_path):
+    corpus = load_corpus("demo-languages")
+    corpus = corpus.select(corpus.table["language"].isin(["fr", "ja"]).to_numpy())
+    speakers = corpus.table["speaker"].unique()
+    training = corpus.select(corpus.table["speaker"].isin(speakers[:4]).to_numpy())
+    test = corpus.select(corpus.table["speaker"].isin(speakers[4:6]).to_numpy())
+    model = LanguageIdentifier("whisper", TINY).fit(training)
+    model.save(tmp_path / "model.npz")
+    loaded = LanguageIdentifier.load(tmp_path / "model.npz")
+    assert loaded.classifier_.n_logits == 99
+    p = loaded.predict_proba(test)
+    np.testing.assert_allclose(p, model.predict_proba(test), atol=1e-6)
+    assert np.mean(loaded.classes_[p.argmax(axis=1)] == test.table["language"]) > 0.8

@@ -15,7 +15,7 @@ from voxspace.models.tfpc_hmm import HMMSystem, LanguageHMM
 from voxspace.parallel import pmap
 from voxspace.scoring.backend import lfda_backend
 from voxspace.scoring.folds import grouped_folds
-from voxspace.subspace import LFDA, NDA
+from voxspace.subspace import LDA, LFDA, NDA
 from voxspace.systems.language.evidence import USUAL_WEIGHTS, evidence, fusion_weights, profiles
 
 _SHARD = 2000
@@ -65,8 +65,9 @@ class ProjectedSVM(BaseEstimator):
     projection : scikit-learn transformer
         Unless told how many, NDA and LFDA keep 50 directions, or as many as LDA if that is more.
     n_logits : int
-        So many of the last columns are Whisper's logits. They pass by the SVM, and their `evidence` is added to
-        its scores, with weights learnt on held-out speakers.
+        So many of the last columns are Whisper's logits. They get an SVM of their own, since they would drown
+        what the other columns know of dialects. The two SVMs' scores and the logits' `evidence` are added, with
+        weights learnt on held-out speakers.
 
     Attributes
     ----------
@@ -74,9 +75,10 @@ class ProjectedSVM(BaseEstimator):
         The fitted steps before the SVM.
     coef_ : (n_languages, n_directions) array
     intercept_ : (n_languages,) array
+    logit_svm_ : ProjectedSVM
     profiles_ : (n_languages, n_logits) array
-    weights_ : (2,) array
-        Of the SVM and of the evidence. These two attributes are set only if there are logits.
+    weights_ : (3,) array
+        Of this SVM, that of the logits, and the evidence. These three attributes are set only if there are logits.
     """
 
     def __init__(self, projection: Any, n_logits: int = 0) -> None:
@@ -86,32 +88,36 @@ class ProjectedSVM(BaseEstimator):
     def fit(self, x: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> Self:
         if not self.n_logits:
             return self._fit_svm(x, labels, groups)
-        vectors, logits = np.hsplit(x, [-self.n_logits])
-        self.profiles_ = profiles(logits, labels)
-        self.weights_ = self._held_out_weights(vectors, logits, labels, groups)
-        return self._fit_svm(vectors, labels, groups)
+        self.weights_ = self._held_out_weights(x, labels, groups)
+        return self._fit_parts(x, labels, groups)
 
     def scores(self, x: np.ndarray) -> np.ndarray:
         if not self.n_logits:
             return self._svm_scores(x)
-        vectors, logits = np.hsplit(x, [-self.n_logits])
-        return np.tensordot(self.weights_, [self._svm_scores(vectors), evidence(logits, self.profiles_)], 1)
+        return np.tensordot(self.weights_, self._scores_of_parts(x), 1)
 
-    def _held_out_weights(
-        self, vectors: np.ndarray, logits: np.ndarray, labels: np.ndarray, groups: np.ndarray
-    ) -> np.ndarray:
+    def _fit_parts(self, x: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> Self:
+        vectors, logits = np.hsplit(x, [-self.n_logits])
+        self.logit_svm_ = ProjectedSVM(LDA()).fit(logits, labels, groups)
+        self.profiles_ = profiles(logits, labels)
+        return self._fit_svm(vectors, labels, groups)
+
+    def _scores_of_parts(self, x: np.ndarray) -> np.ndarray:
+        vectors, logits = np.hsplit(x, [-self.n_logits])
+        parts = [self._svm_scores(vectors), self.logit_svm_.scores(logits), evidence(logits, self.profiles_)]
+        return np.array(parts)
+
+    def _held_out_weights(self, x: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
         fold_of_item = grouped_folds(labels, groups, _FUSION_FOLDS)
         scores = []
         truths = []
         for fold in np.unique(fold_of_item):
             held = fold_of_item == fold
             counts = np.bincount(labels[~held], minlength=labels.max() + 1)
-            if counts.min() < 2:
-                continue
-            svm = ProjectedSVM(self.projection).fit(vectors[~held], labels[~held], groups[~held])
-            heard = evidence(logits[held], profiles(logits[~held], labels[~held]))
-            scores.append([svm.scores(vectors[held]), heard])
-            truths.append(labels[held])
+            if counts.min() >= 2:
+                parts = clone(self)._fit_parts(x[~held], labels[~held], groups[~held])
+                scores.append(parts._scores_of_parts(x[held]))
+                truths.append(labels[held])
         if not scores:
             return np.array(USUAL_WEIGHTS)
         return fusion_weights(np.concatenate(scores, axis=1), np.concatenate(truths))

@@ -8,8 +8,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import entr, log_softmax, softmax
 
-#: Of a classifier's scores, which have a deviation of 1, and of the evidence, on the development languages.
-USUAL_WEIGHTS = (1.0, 0.8)
+#: Of the SVM on the states, the SVM on the logits, and the evidence.
+#: They are about those of the development languages, but higher for the states, which dialects need.
+USUAL_WEIGHTS = (0.5, 1.2, 0.6)
 
 
 def profiles(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -32,7 +33,7 @@ def evidence(logits: np.ndarray, profiles: np.ndarray) -> np.ndarray:
 
 
 def fusion_weights(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The weights, none negative, of held-out (2, n_items, n_labels) scores that give the least cross-entropy.
+    """The weights, none negative, of held-out (3, n_items, n_labels) scores that give the least cross-entropy.
 
     Each label counts equally. A Gaussian prior keeps them near `USUAL_WEIGHTS` where items are few.
     """
@@ -44,4 +45,4 @@ def fusion_weights(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
         cross_entropy = -item_weights @ logs[np.arange(len(labels)), labels]
         return cross_entropy + np.sum((weights - USUAL_WEIGHTS) ** 2) / 2
 
-    return minimize(loss, USUAL_WEIGHTS, bounds=[(0, None)] * 2).x
+    return minimize(loss, USUAL_WEIGHTS, bounds=[(0, None)] * len(scores)).x

@@ -64,8 +64,11 @@ _PROJECTIONS = {"lda": LDA, "lfda": LFDA, "nda": NDA}
 class SavedEvidence(Schema):
     """What a `ProjectedSVM` has learnt about Whisper's logits."""
 
-    profiles: Annotated[np.ndarray, Floats("languages", "codes")]
-    weights: tuple[NonNegativeFloat, NonNegativeFloat]
+    local_sizes = ("dimensions", "directions")
+
+    svm: "SavedSVM"
+    profiles: Annotated[np.ndarray, Floats("languages", "dimensions")]
+    weights: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat]
 
 
 class SavedSVM(Schema):
@@ -93,7 +96,9 @@ class SavedSVM(Schema):
         settings: Any = {"kind": entry_for(svm.projection, kinds), **svm.projection.get_params()}
         evidence = None
         if svm.n_logits:
-            evidence = SavedEvidence(profiles=svm.profiles_, weights=tuple(svm.weights_.tolist()))
+            evidence = SavedEvidence(
+                svm=cls.of(svm.logit_svm_), profiles=svm.profiles_, weights=tuple(svm.weights_.tolist())
+            )
         return cls(
             kind="svm",
             projection=settings,
@@ -123,6 +128,7 @@ class SavedSVM(Schema):
         svm.intercept_ = self.offsets
         if self.evidence is not None:
             svm.n_logits = self.evidence.profiles.shape[1]
+            svm.logit_svm_ = self.evidence.svm.build()
             svm.profiles_ = self.evidence.profiles
             svm.weights_ = np.array(self.evidence.weights)
         return svm
