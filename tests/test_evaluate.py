@@ -42,16 +42,16 @@ def corpus_of(folder, rows):
 
 
 class Identifier(LanguageIdentifier):
-    """The first sample is the probability of English; a negative one is no speech."""
+    """The first sample is the probability of English; a negative one is no speech, and 0.5 another language."""
 
     def __init__(self, trained_on=None):
         self.classes_ = np.array(["en", "fr"])
         self.heard_ = None if trained_on is None else heard(trained_on)
 
-    def predict_proba(self, audio):
+    def predict_with_other(self, audio):
         english = np.array([samples_of(item)[0][0] for item in audio], float)
         english[english < 0] = np.nan
-        return np.column_stack([english, 1 - english])
+        return np.column_stack([english, 1 - english, english == 0.5])
 
 
 class Verifier(SpeakerVerifier):
@@ -113,6 +113,17 @@ def test_language_figures_are_those_worked_out_by_hand(languages, tmp_path, resu
     ledger = json.loads((tmp_path / "out/.voxspace-files.json").read_text())
     assert sorted(ledger["evaluate"]) == sorted(FILES["language"])
     assert capsys.readouterr().out == ""
+
+
+def test_other_is_an_error_in_the_models_languages_and_right_in_the_rest(tmp_path):
+    given = [("en", 0.9), ("en", 0.5), ("fr", 0.1), ("fr", 0.2), ("de", 0.5), ("de", 0.5), ("other", 0.9)]
+    rows = [{"language": name, "speaker": f"s{i}", "code": [p]} for i, (name, p) in enumerate(given)]
+    result = LanguageEvaluation(Identifier(), corpus_of(tmp_path, rows))
+    values = {name: estimate.value for name, estimate in result.measures().items()}
+    assert values["Wrongly other (%)"] == values["Mean per-class error (%)"] == 25
+    assert values["Mean per-class error, closed-set (%)"] == 0
+    assert values["Other languages wrongly accepted (%)"] == pytest.approx(100 / 3)
+    assert (result.lacking()["de", "Other"], result.lacking()["other", "Accepted"]) == (2, 1)
 
 
 def test_training_recordings_are_left_out_or_refused(languages):

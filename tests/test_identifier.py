@@ -45,6 +45,8 @@ def test_systems_learn_and_are_saved_whole(parts, tmp_path, system):
     loaded = LanguageIdentifier.load(tmp_path / "model.npz")
     np.testing.assert_allclose(loaded.predict_proba(paths), p, atol=1e-6)
     assert loaded.get_params() == model.get_params()
+    assert (loaded.other_rule_, loaded.other_errors_) == (model.other_rule_, model.other_errors_)
+    assert model.predict(paths).count("other") <= 0.15 * len(paths)
     samples, rate = read_audio(paths[0])
     padded = np.concatenate([np.zeros(rate), samples])
     expected = [None, None, model.predict(paths[0])[0]]

@@ -1,4 +1,4 @@
-"""The commands ``train``, ``identify``, ``enroll``, ``verify`` and ``evaluate``."""
+"""The commands ``train``, ``enroll``, ``verify`` and ``evaluate``."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from voxspace.cli.identify import describe_other, identify
 from voxspace.errors import InputError
 from voxspace.lazy import chunks
 from voxspace.spreadsheet import write_rows
@@ -39,7 +40,7 @@ _false_accept = click.option(
 def train(
     task: str, corpus: str, out: Path, system: str, checkpoint: str, false_accept: float, skip_bad: bool
 ) -> None:
-    """Train a closed-set language identifier or a speaker verifier."""
+    """Train a language identifier or a speaker verifier."""
     from voxspace.storage.archive import check_replaceable
     from voxspace.systems import LanguageIdentifier, SpeakerVerifier
 
@@ -48,6 +49,7 @@ def train(
     if task == "language":
         model = LanguageIdentifier(system, checkpoint, skip_bad).fit(corpus)
         summary = f"Languages: {', '.join(model.classes_)}. Error on held-out speakers: {model.held_out_error_:.1%}."
+        summary += f"\n{describe_other(model)}"
     elif system == "classic":
         model = SpeakerVerifier(false_accept, skip_bad).fit(corpus)
         summary = f"Phrases: {', '.join(model.phrases_) or 'none named'}."
@@ -56,27 +58,6 @@ def train(
     model.save(out)
     click.echo("\n".join([*model.notes_, summary]), err=True)
     click.echo(out)
-
-
-@click.command()
-@click.argument("model", type=_FILE)
-@_audio
-def identify(model: Path, audio: Sequence[str]) -> None:
-    """Print the language of each file as CSV.
-
-    Identification is closed-set: speech in any other language also gets one of the model's. Silence gets none.
-    """
-    from voxspace.systems import LanguageIdentifier
-
-    identifier = LanguageIdentifier.load(model)
-
-    def answers(paths: Sequence[str]) -> Iterator[tuple[str, str] | str]:
-        for p in identifier.predict_proba(paths):
-            yield (
-                (str(identifier.classes_[p.argmax()]), f"{p.max():.4f}") if p.max() > 0 else "holds no speech"
-            )
-
-    _print(("path", "language", "probability"), audio, answers, ("", ""))
 
 
 @click.command()

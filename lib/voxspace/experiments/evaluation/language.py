@@ -15,6 +15,7 @@ from voxspace.metrics import Bootstrap, Estimate
 from voxspace.metrics.classification import class_mean_estimate
 from voxspace.parallel import pmap
 from voxspace.systems import LanguageIdentifier
+from voxspace.systems.language.answers import joint
 
 Cells = dict[tuple[str, str], Estimate | float | str]
 
@@ -33,9 +34,10 @@ class LanguageEvaluation:
         The items tested, with notes on those left out.
     items : DataFrame
         `id`, `speaker`, `language`, whether the model has that language (`known`), `decided` (empty for no
-        answer), its `probability`, and a column such as ``p(en)`` for each of the model's languages.
+        speech), its `probability`, whether it is `other`, the `closed_set` answer, and a column such as ``p(en)``
+        for each of the model's languages, given that the item is in one of them.
     known, answered : DataFrame
-        The items in the model's languages, and those of them that were given a language.
+        The items in the model's languages, and the closed-set answers to those of them that hold speech.
     """
 
     def __init__(
@@ -55,28 +57,45 @@ class LanguageEvaluation:
             )
         if not known.all():
             lacking = some(sorted(set(table["language"][~known])), 30)
-            note = f"In no error rate, since the model lacks their language ({lacking}): {(~known).sum():,} items."
+            note = f"In a language that the model lacks ({lacking}), so right only as other: {(~known).sum():,} items."
             self.corpus = noted(self.corpus, note)
         batches = chunks(range(len(table)), 8)
         task = partial(self._probabilities, model, condition)
-        probabilities = np.concatenate(pmap(task, batches, label="Recordings", local=True))
-        highest = probabilities.max(axis=1)
-        decided = np.where(np.isnan(highest), "", model.classes_[probabilities.argmax(axis=1)])
+        with_other = np.concatenate(pmap(task, batches, label="Recordings", local=True))
+        probabilities = with_other[:, :-1]
+        choices = joint(with_other)
+        highest = choices.max(axis=1)
+        names = np.array([*self.languages, model.other_])
+        decided = np.where(np.isnan(highest), "", names[choices.argmax(axis=1)])
+        closed_set = np.where(np.isnan(highest), "", names[probabilities.argmax(axis=1)])
         answers = table[["id", "speaker", "language"]].assign(
-            known=known, decided=decided, probability=highest
+            known=known,
+            decided=decided,
+            probability=highest,
+            other=decided == model.other_,
+            closed_set=closed_set,
         )
         self.items = answers.join(pd.DataFrame(probabilities, columns=[f"p({x})" for x in self.languages]))
         self.known = self.items[known]
-        self.answered = self.known[self.known["decided"] != ""]
+        closed = self.items.assign(decided=closed_set, probability=probabilities.max(axis=1))
+        self.answered = closed[known & (closed_set != "")]
 
     def measures(self) -> dict[str, Estimate]:
-        """The errors on the model's languages. An item that is given no language is an error."""
+        """The errors on the model's languages, where no answer and "other" are wrong, and on those that it lacks."""
         wrong = _wrong(self.known)
-        return {
+        wrong_if_closed = (self.known["closed_set"] != self.known["language"]).to_numpy()
+        measures = {
             "Mean per-class error (%)": 100 * self._class_mean(self.known, wrong),
             "Error over all items (%)": 100 * self._mean(self.known, wrong),
             "Given no language (%)": 100 * self._mean(self.known, self.known["decided"] == ""),
+            "Wrongly other (%)": 100 * self._mean(self.known, self.known["other"]),
+            "Mean per-class error, closed-set (%)": 100 * self._class_mean(self.known, wrong_if_closed),
         }
+        foreign = self.items[~self.items["known"] & (self.items["language"] != "")]
+        if len(foreign):
+            accepted = foreign["decided"].isin(self.languages)
+            measures["Other languages wrongly accepted (%)"] = 100 * self._mean(foreign, accepted)
+        return measures
 
     def by_language(self) -> Cells:
         """The error of each of the model's languages, with an interval over its own speakers."""
@@ -86,11 +105,12 @@ class LanguageEvaluation:
             cells[name, "Error (%)"] = 100 * self._mean(rows, _wrong(rows))
             cells[name, "Items"] = len(rows)
             cells[name, "Speakers"] = rows["speaker"].nunique()
+            cells[name, "Other"] = rows["other"].sum()
             cells[name, "No language"] = (rows["decided"] == "").sum()
         return cells
 
     def calibration(self) -> dict[str, Estimate]:
-        """How far the probabilities can be believed, with every language weighing the same."""
+        """How far the closed-set probabilities can be believed, with every language weighing the same."""
         rows = self.answered
         if rows.empty:
             return {}
@@ -113,13 +133,16 @@ class LanguageEvaluation:
             name = str(language)
             cells[name, "Items"] = len(rows)
             cells[name, "No language"] = (rows["decided"] == "").sum()
-            cells[name, "Mean probability (%)"] = 100 * rows["probability"].mean()
+            cells[name, "Other"] = rows["other"].sum()
+            accepted = rows[rows["decided"].isin(self.languages)]
+            cells[name, "Accepted"] = len(accepted)
+            cells[name, "Mean probability (%)"] = 100 * accepted["probability"].mean()
         return cells
 
     def _probabilities(
         self, model: LanguageIdentifier, condition: Condition | None, rows: range
     ) -> np.ndarray:
-        return model.predict_proba([recording(self.corpus, row, condition, self.seed) for row in rows])
+        return model.predict_with_other([recording(self.corpus, row, condition, self.seed) for row in rows])
 
     def _mean(self, rows: pd.DataFrame, values: np.ndarray | pd.Series) -> Estimate:
         return Bootstrap(rows["speaker"].to_numpy(str), seed=self.seed).mean(values)

@@ -1,7 +1,7 @@
 """Turning a classifier's scores into probabilities, by what it makes of speakers that it has not heard."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -20,6 +20,15 @@ from voxspace.systems.language.designs import Design
 _ENOUGH_ITEMS = 300
 
 
+class Fold(NamedTuple):
+    """The rows that train a classifier and those held out from it, with what the encoder made of each."""
+
+    train_rows: np.ndarray
+    train_items: Any
+    held_rows: np.ndarray
+    held_items: Any
+
+
 @cached
 def encoded(encoder: Any, features: Sequence[Any]) -> tuple[Any, Any]:
     """The encoder fitted to these features, and what it makes of them."""
@@ -28,9 +37,17 @@ def encoded(encoder: Any, features: Sequence[Any]) -> tuple[Any, Any]:
 
 
 def held_out(
-    parts: Design, features: Sequence[Any], items: Any, labels: np.ndarray, speakers: np.ndarray
+    parts: Design,
+    features: Sequence[Any],
+    items: Any,
+    labels: np.ndarray,
+    speakers: np.ndarray,
+    visit: Callable[[Fold], None] | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Scores of items by classifiers that have not heard their speakers, and those items' labels."""
+    """Scores of items by classifiers that have not heard their speakers, and those items' labels.
+
+    `visit` is given each fold in turn.
+    """
     folds = _folds_to_hold_out(labels, speakers)
     refit = getattr(parts.encoder, "needs_refitting", False)
     if refit:
@@ -49,6 +66,8 @@ def held_out(
             held_items = take(items, held_rows)
         classifier = clone(parts.classifier).fit(train_items, labels[train_rows], speakers[train_rows])
         scores.append(classifier.scores(held_items))
+        if visit is not None:
+            visit(Fold(train_rows, train_items, held_rows, held_items))
     return np.concatenate(scores), np.concatenate([labels[held] for held in folds])
 
 

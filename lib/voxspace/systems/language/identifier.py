@@ -1,4 +1,4 @@
-"""Closed-set language identification with calibrated probabilities."""
+"""Trained language identification with calibrated probabilities."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -10,26 +10,25 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
 from voxspace.features.stretches import SpeechFinder
-from voxspace.lazy import chunks, take
+from voxspace.lazy import take
 from voxspace.metrics import mean_class_error
-from voxspace.parallel import pmap
 from voxspace.protocols.extraction import extract, spoken
 from voxspace.protocols.splits import require_languages
 from voxspace.systems.heard import heard
-from voxspace.systems.language.calibration import encoded, held_out, temperature
+from voxspace.systems.language.answers import Evidence, Identifier, Languages
+from voxspace.systems.language.calibration import Fold, encoded, held_out, temperature
 from voxspace.systems.language.designs import Design, checked, design
 from voxspace.systems.language.labelled import LabelledFront
+from voxspace.systems.language.open_set import DecoderRule, LeftOut, OtherErrors, ScoreRule, decoder_rule
 from voxspace.systems.language.saved import read_model, write_model
-from voxspace.systems.recordings import Audio, Recordings, listed, samples_of
 
 if TYPE_CHECKING:
     from voxspace.corpus import Corpus
 
 
-class LanguageIdentifier(BaseEstimator):
-    """Tell which of the training languages a recording is in. Any other language gets one of them too.
+class LanguageIdentifier(Identifier, BaseEstimator):
+    """Tell which of the training languages a recording is in, or that it is in none. See `Identifier`.
 
-    Music, tones, noise and long pauses are cut out first, and a recording with nothing else gets no language.
     Probabilities take the languages to be equally likely beforehand. See the ``language_systems`` notebook.
 
     Parameters
@@ -48,6 +47,8 @@ class LanguageIdentifier(BaseEstimator):
         Its `stretches` are the parts of a recording that the model hears.
     held_out_error_ : float
         The mean per-class error on the held-out training speakers that calibrated the probabilities.
+    other_errors_ : OtherErrors or None
+        How well it tells other languages from its own. None for format version 1, which is closed-set.
     notes_ : list of str
     """
 
@@ -75,7 +76,25 @@ class LanguageIdentifier(BaseEstimator):
 
         encoder, items = (None, features) if parts.encoder is None else encoded(parts.encoder, features)
         classifier = clone(parts.classifier).fit(items, labels, speakers)
-        held_scores, held_labels = held_out(parts, features, items, labels, speakers)
+        whisper = getattr(parts.front, "whisper", None)
+        has_logits = whisper is not None and len(getattr(features[0], "logits", ())) > 0
+        left_out = LeftOut(parts.classifier, labels, speakers, corpus.table["duration"].to_numpy(float))
+        held_rows: list[int] = []
+
+        def visit(fold: Fold) -> None:
+            held_rows.extend(fold.held_rows)
+            if not has_logits:
+                left_out.add(fold)
+
+        held_scores, held_labels = held_out(parts, features, items, labels, speakers, visit)
+        scale = temperature(held_scores, held_labels)
+        log_best = log_softmax(scale * held_scores.astype(float), axis=1).max(axis=1)
+        rule: DecoderRule | ScoreRule
+        if has_logits:
+            logits = np.array([item.logits for item in take(features, held_rows)])
+            rule, errors = decoder_rule(parts.front.whisper, classes, logits, held_labels, log_best)
+        else:
+            rule, errors = left_out.rule(held_scores, np.array(held_rows), log_best)
 
         # Nothing is set until all has succeeded, so that a failure cannot leave a mixture of two models.
         self.classes_ = classes
@@ -83,21 +102,13 @@ class LanguageIdentifier(BaseEstimator):
         self.front_ = parts.front
         self.encoder_ = encoder
         self.classifier_ = classifier
-        self.scale_ = temperature(held_scores, held_labels)
+        self.scale_ = scale
+        self.other_rule_: DecoderRule | ScoreRule | None = rule
+        self.other_errors_: OtherErrors | None = errors
         self.held_out_error_ = mean_class_error(held_labels, held_scores.argmax(axis=1))
         self.notes_ = list(corpus.notes)
         self.heard_ = heard(corpus)
         return self
-
-    def predict(self, audio: Recordings) -> list[str | None]:
-        """The likeliest language of each path, clip, ``(samples, rate)`` or item of a corpus; None if no speech."""
-        return [None if np.isnan(p[0]) else str(self.classes_[p.argmax()]) for p in self.predict_proba(audio)]
-
-    def predict_proba(self, audio: Recordings) -> np.ndarray:
-        """The (n_recordings, n_languages) probabilities; a row of NaN where there is no speech."""
-        check_is_fitted(self)
-        batches = pmap(self._probabilities, chunks(listed(audio), 8), label="Recordings", local=True)
-        return np.concatenate([np.empty((0, len(self.classes_))), *batches])
 
     def probabilities_of_speech(self, speeches: Iterable[np.ndarray]) -> np.ndarray:
         """`predict_proba` of samples at the rate of `front_`, which `finder_` has already cut down to speech."""
@@ -110,9 +121,7 @@ class LanguageIdentifier(BaseEstimator):
 
     def log_posteriors(self, features: Sequence[Any]) -> np.ndarray:
         """The log-probabilities of what `front_` has made of some speech."""
-        items = features if self.encoder_ is None else self.encoder_.transform(features)
-        scores = self.classifier_.scores(items)
-        return log_softmax(self.scale_ * scores.astype(float), axis=1)
+        return log_softmax(self.scale_ * self._scores(features), axis=1)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model, with all its settings, as an ``.npz`` file with no pickle.
@@ -127,7 +136,33 @@ class LanguageIdentifier(BaseEstimator):
         """Read what `save` wrote."""
         return read_model(path, cls)
 
-    def _probabilities(self, batch: list[Audio]) -> np.ndarray:
-        return self.probabilities_of_speech(
-            self.finder_.speech(*samples_of(audio, self.front_.rate)) for audio in batch
-        )
+    @property
+    def _tells_other_in_a_window(self) -> bool:
+        return isinstance(self.other_rule_, DecoderRule)
+
+    def _scores(self, features: Sequence[Any]) -> np.ndarray:
+        items = features if self.encoder_ is None else self.encoder_.transform(features)
+        return self.classifier_.scores(items).astype(float)
+
+    def _candidates(self, languages: Languages) -> np.ndarray:
+        check_is_fitted(self)
+        return super()._candidates(languages)
+
+    def _values(self, speech: np.ndarray) -> np.ndarray | None:
+        """The classifier's scores, and then Whisper's logits if the rule for other languages takes them."""
+        features = self.front_(speech)
+        if not spoken(features):
+            return None
+        (scores,) = self._scores([features])
+        return np.append(scores, features.logits) if isinstance(self.other_rule_, DecoderRule) else scores
+
+    def _weigh(self, evidence: Evidence, candidates: np.ndarray) -> tuple[np.ndarray, float]:
+        scores, logits = np.split(evidence.values, [len(self.classes_)])
+        log_odds = -np.inf
+        if isinstance(self.other_rule_, DecoderRule):
+            log_odds = float(self.other_rule_.log_odds(logits))
+        elif isinstance(self.other_rule_, ScoreRule):
+            log_odds = float(self.other_rule_.log_odds(scores, evidence.seconds))
+        log_p = log_softmax(self.scale_ * scores)
+        others = np.append(np.delete(log_p, candidates), log_odds)
+        return log_p[candidates], float(np.logaddexp.reduce(others) - np.logaddexp.reduce(log_p[candidates]))

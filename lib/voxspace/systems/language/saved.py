@@ -26,6 +26,7 @@ from voxspace.systems.language.saved_encoders import (
     SavedWhisper,
 )
 from voxspace.systems.language.saved_hmms import SavedHMMs
+from voxspace.systems.language.saved_other import SavedOther
 from voxspace.systems.language.saved_parts import BY_KIND, saved
 from voxspace.systems.language.saved_v1 import from_v1
 
@@ -52,6 +53,7 @@ class SavedLanguageModel(Schema):
     notes: list[str]
     held_out_error: Annotated[float, Field(ge=0, le=1)]
     scale: PositiveFloat
+    other: SavedOther | None
     heard: SavedHeard | None
     finder: SavedFinder
     front: Annotated[SavedCepstra | SavedWarps | SavedWhisper, BY_KIND]
@@ -78,6 +80,10 @@ class SavedLanguageModel(Schema):
             raise ValueError(f"the front is {self.front.kind}, but the encoder is {encoder}")
         if (self.encoder is None) != isinstance(self.classifier, SavedHMMs):
             raise ValueError(f"the classifier is {self.classifier.kind}, but the encoder is {encoder}")
+        if self.other is not None and self.other.rule.kind == "decoder" and self.front.kind != "whisper":
+            raise ValueError(
+                f"other languages are told by Whisper's decoder, but the front is {self.front.kind}"
+            )
         return self
 
 
@@ -92,6 +98,9 @@ def write_model(path: str | os.PathLike[str], model: Any) -> None:
             notes=model.notes_,
             held_out_error=model.held_out_error_,
             scale=model.scale_,
+            other=None
+            if model.other_rule_ is None
+            else SavedOther.of(model.other_rule_, model.other_errors_),
             heard=None if model.heard_ is None else SavedHeard(digests=model.heard_),
             finder=SavedFinder.of(model.finder_),
             front=saved(model.front_, FRONTS),
@@ -113,6 +122,8 @@ def read_model(path: str | os.PathLike[str], cls: type[Model]) -> Model:
     model.notes_ = state.notes
     model.held_out_error_ = state.held_out_error
     model.scale_ = state.scale
+    model.other_rule_ = None if state.other is None else state.other.rule.build()
+    model.other_errors_ = None if state.other is None else state.other.errors()
     model.heard_ = None if state.heard is None else state.heard.digests
     model.finder_ = state.finder.build()
     model.front_ = state.front.build()

@@ -49,6 +49,7 @@ def from_v1(model: State) -> State:
     """The fields of `SavedLanguageModel`."""
     return {
         "heard": None,
+        "other": None,
         "system": model["system"] if isinstance(model["system"], str) else None,
         "checkpoint": model["checkpoint"],
         "skip_bad": model["skip_bad"],
