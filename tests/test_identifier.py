@@ -39,8 +39,10 @@ def test_systems_learn_and_are_saved_whole(parts, tmp_path, system):
     p = model.predict_proba(paths)
     right = np.mean(model.classes_[p.argmax(axis=1)] == test["language"])
     assert right > 0.7
-    assert p.max(axis=1).mean() == pytest.approx(right, abs=0.15)
-    np.testing.assert_allclose(p.sum(axis=1), 1)
+    answered = p[~np.isnan(p[:, 0])]
+    assert len(answered) >= len(p) - 1  # the speech detector does not take one synthetic clip for speech
+    assert answered.max(axis=1).mean() == pytest.approx(right, abs=0.15)
+    np.testing.assert_allclose(answered.sum(axis=1), 1)
     model.save(tmp_path / "model.npz")
     loaded = LanguageIdentifier.load(tmp_path / "model.npz")
     np.testing.assert_allclose(loaded.predict_proba(paths), p, atol=1e-6)
