@@ -83,7 +83,8 @@ def describe_other(model: "LanguageIdentifier") -> str:
             "leave one out. Expect it to accept most; `voxspace evaluate` measures that."
         )
     return (
-        f"{own} Wrongly accepted: {errors.wrongly_accepted:.1%} of the items of a language left out in turn."
+        f"{own} Wrongly accepted: {errors.wrongly_accepted:.0%} of the items of a language left out in turn. "
+        "That is a rough figure, which may be too low; `voxspace evaluate` measures it on other languages."
     )
 
 
