@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -84,7 +85,12 @@ def onnx_session(network: bytes) -> Any:
     options.intra_op_num_threads = 1
     options.inter_op_num_threads = 1
     options.log_severity_level = 3
-    options.enable_cpu_mem_arena = False  # or each session keeps the most memory that it ever used
+    # Sessions share one arena of memory. Otherwise each would keep the most that it ever used.
+    arena = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR
+    memory = onnxruntime.OrtMemoryInfo("Cpu", arena, 0, onnxruntime.OrtMemType.DEFAULT)
+    with suppress(RuntimeError):  # there is one already
+        onnxruntime.create_and_register_allocator(memory, None)
+    options.add_session_config_entry("session.use_env_allocators", "1")
     options.add_session_config_entry("session.x64quantprecision", "1")  # or 8-bit sums overflow without VNNI
     return onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
 
