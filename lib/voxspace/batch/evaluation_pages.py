@@ -68,8 +68,8 @@ def language_page(page: Page, result: LanguageEvaluation) -> None:
         _calibration(page, result)
     if lacking := result.lacking():
         page.heading("Languages that the model lacks")
-        note = "The model can only give these one of its own languages. The probability is that of its wrong answer."
-        page.table("lacking", lacking, title="In none of the figures above", note=note)
+        note = "The right answer for these is other. The probability is that of the wrong answers."
+        page.table("lacking", lacking, title="What became of their items", note=note)
 
 
 def _calibration(page: Page, result: LanguageEvaluation) -> None:

@@ -183,7 +183,7 @@ def _answers_under(
 def _answers(
     models: Mapping[str, LanguageIdentifier], recordings: Sequence[np.ndarray]
 ) -> dict[str, np.ndarray]:
-    """What each model's `predict` says, with "" for no language. Models share the search for speech."""
+    """Each model's closed-set answer, with "" for no language. Models share the search for speech."""
 
     def answer(samples: np.ndarray) -> list[str]:
         @cache
