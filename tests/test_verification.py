@@ -11,6 +11,7 @@ from voxspace.experiments import trajectories as paper
 from voxspace.experiments.verification import Verification, _judged, _separate, one_room
 from voxspace.protocols.trials import Trials, require_phrases
 from voxspace.systems.speaker.decisions import Decision
+from voxspace.systems.speaker.fusion import _held_out
 
 
 def simulated(n_speakers, n_test=0):
@@ -101,3 +102,18 @@ def test_the_system_beats_dtw_with_the_scores_that_verify_gives(shared):
     expected, _ = system.models[0].verify(voice, paths[block.tests])
     found = scores[trials.enrolled == block.enrolments[1]]
     np.testing.assert_allclose(found, np.nan_to_num(expected, nan=-np.inf), atol=1e-3)
+
+
+def test_calibration_scores_come_from_comparers_that_have_not_heard_those_speakers():
+    corpus = simulated(12)
+    trials = Trials(corpus)
+    blocks = trials.by_fold()[0]
+    phrases = corpus.table["phrase"].to_numpy(str)
+
+    def first_trials(changed):
+        known, unknown = _held_out(scrambled(corpus.sequences, changed), trials.speakers, phrases, blocks)
+        return np.concatenate([block.parts[:, 0, 0] for block in known + unknown])
+
+    other_evaluated = np.concatenate([[*block.enrolments[1:], *block.tests[1:]] for block in blocks])
+    assert first_trials(other_evaluated) == pytest.approx(first_trials([]), abs=1e-5)
+    assert first_trials(blocks[0].background[:4]) != pytest.approx(first_trials([]), abs=1e-2)

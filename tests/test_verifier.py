@@ -1,20 +1,18 @@
 import csv
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
 import soundfile
 
-from voxspace.corpus import Corpus, load_corpus, read_audio
+from voxspace.corpus import load_corpus, read_audio
 from voxspace.errors import InputError
 from voxspace.experiments.evaluation import SpeakerEvaluation
 from voxspace.features import conditions
 from voxspace.metrics import eer
-from voxspace.protocols.trials import Trials
 from voxspace.systems import SpeakerVerifier, Voice
-from voxspace.systems.speaker.fusion import Calibration, Scored, _held_out
+from voxspace.systems.speaker.fusion import Calibration, Scored
 from voxspace.systems.speaker.scorers import Cohort
 
 
@@ -174,39 +172,6 @@ def test_items_marked_as_test_leave_no_trace_in_a_saved_model(demo, tmp_path):
     SpeakerVerifier().fit(replace(corpus, items=clips)).save(tmp_path / "second.npz")
     with np.load(tmp_path / "first.npz") as first, np.load(tmp_path / "second.npz") as second:
         np.testing.assert_equal(dict(first), dict(second))
-
-
-def simulated(n_speakers, n_test=0):
-    """Random frames around a point for each speaker: two phrases, four takes. The first speakers are test."""
-    rng = np.random.default_rng(0)
-    voices = rng.normal(size=(n_speakers, 4))
-    labels = list(product(range(n_speakers), "ab", range(4)))
-    table = pd.DataFrame({"speaker": [f"s{s:02}" for s, _, _ in labels], "phrase": [p for _, p, _ in labels]})
-    table = table.assign(id=table.index.astype(str), language="", split="", duration=np.nan)
-    if n_test:
-        table["split"] = ["test" if speaker < n_test else "train" for speaker, _, _ in labels]
-    sequences = [voices[speaker] + rng.normal(size=(12, 4)) for speaker, _, _ in labels]
-    return Corpus("simulated", "synthetic", "arrays", "sequences", table, sequences)
-
-
-def scrambled(sequences, rows):
-    rng = np.random.default_rng(1)
-    return [5 + 3 * rng.normal(size=(20, 4)) if i in rows else x for i, x in enumerate(sequences)]
-
-
-def test_calibration_scores_come_from_comparers_that_have_not_heard_those_speakers():
-    corpus = simulated(12)
-    trials = Trials(corpus)
-    blocks = trials.by_fold()[0]
-    phrases = corpus.table["phrase"].to_numpy(str)
-
-    def first_trials(changed):
-        known, unknown = _held_out(scrambled(corpus.sequences, changed), trials.speakers, phrases, blocks)
-        return np.concatenate([block.parts[:, 0, 0] for block in known + unknown])
-
-    other_evaluated = np.concatenate([[*block.enrolments[1:], *block.tests[1:]] for block in blocks])
-    assert first_trials(other_evaluated) == pytest.approx(first_trials([]), abs=1e-5)
-    assert first_trials(blocks[0].background[:4]) != pytest.approx(first_trials([]), abs=1e-2)
 
 
 @pytest.mark.parametrize("n_speakers", [3, 5])

@@ -18,6 +18,7 @@ from voxspace.errors import InputError
 from voxspace.experiments.evaluation import LanguageEvaluation, SpeakerEvaluation
 from voxspace.storage.archive import kind_of
 from voxspace.systems import LanguageIdentifier, SpeakerVerifier
+from voxspace.systems.speaker.calibration import check_rate
 
 Model = LanguageIdentifier | SpeakerVerifier
 
@@ -53,8 +54,8 @@ def evaluate(
         raise InputError(
             "The false-accept rate is a setting of speaker models, and this is a language model."
         )
-    if false_accept is not None and not 0 < false_accept < 1:
-        raise InputError(f"The false-accept rate lies between 0 and 1, and {false_accept} does not.")
+    if false_accept is not None:
+        check_rate(false_accept)
     output = Output(Path(out))
     if not isinstance(corpus, Corpus):
         check_apart(output, corpus)

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import click
 
+from voxspace.cli.options import FOLDER
 from voxspace.errors import InputError, printable
-
-_FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 @click.command()
@@ -24,8 +23,8 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 @click.option(
     "-f", "--file", type=click.Path(path_type=Path), help="YAML parameters; lists in it are swept over."
 )
-@click.option("--out", type=_FOLDER, default="reports", show_default=True, help="Where the reports go.")
-@click.option("--markdown", type=_FOLDER, help="Also write Markdown pages with their pictures there.")
+@click.option("--out", type=FOLDER, default="reports", show_default=True, help="Where the reports go.")
+@click.option("--markdown", type=FOLDER, help="Also write Markdown pages with their pictures there.")
 @click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler to send the work to.")
 def run(
     notebooks: tuple[str, ...],
@@ -88,7 +87,7 @@ def check(corpus: str, task: str | None) -> None:
 
 
 @click.command()
-@click.argument("folder", metavar="DIR", type=_FOLDER)
+@click.argument("folder", metavar="DIR", type=FOLDER)
 def init(folder: Path) -> None:
     """Copy the notebooks into a folder, to open or change them."""
     from voxspace.batch.notebooks import copy_collection

@@ -5,23 +5,16 @@ from pathlib import Path
 
 import click
 
+from voxspace.cli.options import FILE, report_folder, skip_bad_flag
 from voxspace.errors import printable
-
-_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command()
-@click.argument("trials", type=_FILE)
-@click.argument("scores", type=_FILE, nargs=-1, required=True)
+@click.argument("trials", type=FILE)
+@click.argument("scores", type=FILE, nargs=-1, required=True)
+@report_folder
 @click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    required=True,
-    metavar="DIR",
-    help="Where the report goes.",
-)
-@click.option(
-    "--utt2spk", type=_FILE, help="Lines of `id speaker`, if the ids do not begin with their speaker."
+    "--utt2spk", type=FILE, help="Lines of `id speaker`, if the ids do not begin with their speaker."
 )
 @click.option("--p-target", default=0.01, show_default=True, help="For minDCF: the prior of a target trial.")
 @click.option("--c-miss", default=1.0, show_default=True, help="For minDCF: the cost of a miss.")
@@ -45,10 +38,10 @@ def score(trials: Path, scores: Sequence[Path], out: Path, utt2spk: Path | None,
 
 
 @click.command()
-@click.argument("model", type=_FILE)
+@click.argument("model", type=FILE)
 @click.argument("corpus")
-@click.option("--out", type=_FILE, required=True, help="The .npz or Kaldi .ark file to write.")
-@click.option("--skip-bad", is_flag=True, help="Leave out unusable items, and list them.")
+@click.option("--out", type=FILE, required=True, help="The .npz or Kaldi .ark file to write.")
+@skip_bad_flag
 @click.option(
     "--full-width", is_flag=True, help="Do not narrow vectors that are too wide for voxspace to read back."
 )

@@ -7,11 +7,11 @@ from pathlib import Path
 import click
 
 from voxspace.cli.identify import describe_other, identify
+from voxspace.cli.options import FILE, report_folder, skip_bad_flag
 from voxspace.errors import InputError
 from voxspace.lazy import chunks
 from voxspace.spreadsheet import write_rows
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
 _audio = click.argument("audio", nargs=-1, required=True)
 _false_accept = click.option(
     "--false-accept",
@@ -24,7 +24,7 @@ _false_accept = click.option(
 @click.command()
 @click.argument("task", type=click.Choice(["language", "speaker"]))
 @click.argument("corpus")
-@click.option("--out", type=_FILE, required=True, metavar="MODEL", help="The .npz file to write.")
+@click.option("--out", type=FILE, required=True, metavar="MODEL", help="The .npz file to write.")
 @click.option(
     "--system",
     metavar="NAME",
@@ -36,7 +36,7 @@ _false_accept = click.option(
     "--checkpoint", default="openai/whisper-base", show_default=True, help="Whisper's name or folder."
 )
 @click.option("--false-accept", default=0.01, show_default=True, help="For speakers: the impostors let in.")
-@click.option("--skip-bad", is_flag=True, help="Leave out unusable items, and list them.")
+@skip_bad_flag
 def train(
     task: str, corpus: str, out: Path, system: str, checkpoint: str, false_accept: float, skip_bad: bool
 ) -> None:
@@ -61,9 +61,9 @@ def train(
 
 
 @click.command()
-@click.argument("model", type=_FILE)
+@click.argument("model", type=FILE)
 @_audio
-@click.option("--out", type=_FILE, required=True, metavar="VOICE", help="The .npz file to write.")
+@click.option("--out", type=FILE, required=True, metavar="VOICE", help="The .npz file to write.")
 @click.option("--phrase", help="What is said. A phrase of the training corpus is verified more accurately.")
 def enroll(model: Path, audio: Sequence[str], out: Path, phrase: str | None) -> None:
     """Make a voice from recordings of one speaker's pass phrase."""
@@ -79,8 +79,8 @@ def enroll(model: Path, audio: Sequence[str], out: Path, phrase: str | None) -> 
 
 
 @click.command()
-@click.argument("model", type=_FILE)
-@click.argument("voice", type=_FILE)
+@click.argument("model", type=FILE)
+@click.argument("voice", type=FILE)
 @_audio
 @_false_accept
 def verify(model: Path, voice: Path, audio: Sequence[str], false_accept: float | None) -> None:
@@ -102,17 +102,11 @@ def verify(model: Path, voice: Path, audio: Sequence[str], false_accept: float |
 
 
 @click.command()
-@click.argument("model", type=_FILE)
+@click.argument("model", type=FILE)
 @click.argument("corpus")
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    required=True,
-    metavar="DIR",
-    help="Where the report goes.",
-)
+@report_folder
 @_false_accept
-@click.option("--skip-bad", is_flag=True, help="Leave out unusable items, and list them.")
+@skip_bad_flag
 def evaluate(model: Path, corpus: str, out: Path, false_accept: float | None, skip_bad: bool) -> None:
     """Report a language or speaker model's errors on a labelled corpus.
 

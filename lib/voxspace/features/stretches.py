@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import binary_dilation, binary_opening, find_objects, label
+from scipy.ndimage import binary_dilation, binary_opening
 
 from voxspace.features.cepstra import mfcc
 from voxspace.features.detector import STEP, speech_probabilities
@@ -84,7 +84,7 @@ class SpeechFinder:
         probabilities = speech_probabilities(samples, rate)
         evidence = STEP * np.maximum(probabilities - self.onset, 0)
         speech = np.zeros(len(probabilities), bool)
-        for run in _runs(probabilities > self.offset):
+        for run in runs(probabilities > self.offset):
             speech[run] = evidence[run].sum() >= self.min_evidence
         if not speech.any():
             return []
@@ -96,7 +96,7 @@ class SpeechFinder:
         bursts = levels > levels[speech].max() + self.burst_db
         cut = binary_dilation((beeps | bursts) & ~speech, iterations=2) & ~speech
         long_sound = np.zeros(len(speech), bool)
-        for gap in _runs(~speech):
+        for gap in runs(~speech):
             is_long = STEP * (gap.stop - gap.start) > self.max_pause
             holds_sound = STEP * np.count_nonzero(sound[gap]) > self.max_sound
             cut[gap] |= is_long or holds_sound
@@ -104,7 +104,7 @@ class SpeechFinder:
 
         beside_long_sound = binary_dilation(long_sound)
         kept = []
-        for run in _runs(~cut):
+        for run in runs(~cut):
             needed = self.firm_evidence if beside_long_sound[run].any() else self.min_evidence
             if speech[run].any() and evidence[run].sum() >= needed:
                 kept.append(run)
@@ -136,11 +136,10 @@ class SpeechFinder:
         return float(times[doubtful][np.cumsum(like_before).argmax()])
 
 
-def _runs(mask: np.ndarray) -> list[slice]:
-    if not mask.any():
-        return []
-    numbered, _ = label(mask)
-    return [run for (run,) in find_objects(numbered)]
+def runs(mask: np.ndarray) -> list[slice]:
+    """Each run of true values, in order."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    return [slice(int(start), int(stop)) for start, stop in edges.reshape(-1, 2)]
 
 
 def _levels_and_purities(samples: np.ndarray, rate: int, n_steps: int) -> tuple[np.ndarray, np.ndarray]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,15 +22,6 @@ if TYPE_CHECKING:
 
 _CLIPS_A_TASK = 32  # at least
 _TASKS = 128  # about the most, since each leaves a file in the cache
-
-
-class Front(Protocol):
-    """A frozen dataclass that turns samples at `rate` into features, or into None if they hold no speech."""
-
-    @property
-    def rate(self) -> int: ...
-
-    def __call__(self, samples: np.ndarray, /) -> Any: ...
 
 
 def extract(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
+from voxspace.lazy import take
 from voxspace.parallel import pmap
 from voxspace.systems.speaker.calibration import ENROLMENTS, logistic_weights, threshold_for
 from voxspace.systems.speaker.fusion import calibration_folds, other_half
@@ -193,12 +194,15 @@ def _held_out(background: _Background, blocks: list["TrialBlock"]) -> list[_Tria
     trials = []
     for block, half in zip(blocks, cycle(halves)):
         voices = background.voices(scorer, block)
-        own = SpectralCohort.of(
-            [background.spectra[i] for i in block.background], background.speakers[block.background]
-        )
+        spectra = take(background.spectra, block.background)
+        speakers = background.speakers[block.background]
+        # The scorer has no cohort for a phrase that too few speakers say.
+        own = scorer.cohorts.get(block.phrase) or SpectralCohort.of(spectra, speakers)
         trials += _speaker_trials("known", background, scorer, own, voices, block)
         # With one phrase, its takes played backwards stand in for a cohort of other phrases.
-        others = half.cohorts[None] if len(blocks) > 1 else _backwards_cohort(background, block)
+        others = half.cohorts[None]
+        if len(blocks) == 1:
+            others = SpectralCohort.of([_backwards(spectrum) for spectrum in spectra], speakers)
         trials += _speaker_trials("new", background, half, others, voices, block)
         trials += _wording_trials(background, voices, block, blocks)
     return trials
@@ -248,8 +252,3 @@ def _wording_trials(
 
 def _backwards(spectrum: Spectrum) -> Spectrum:
     return Spectrum(spectrum.power[::-1], spectrum.noise)
-
-
-def _backwards_cohort(background: _Background, block: "TrialBlock") -> SpectralCohort:
-    spectra = [_backwards(background.spectra[row]) for row in block.background]
-    return SpectralCohort.of(spectra, background.speakers[block.background])

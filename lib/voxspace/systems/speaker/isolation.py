@@ -12,6 +12,7 @@ from scipy import fft, ndimage
 
 from voxspace.errors import InputError
 from voxspace.features.detector import RATE, STEP, speech_probabilities
+from voxspace.features.stretches import runs
 from voxspace.features.vad import MIN_LEVEL_DB
 
 _BLOCK = RATE // 100
@@ -114,7 +115,7 @@ def _tones(blocks: np.ndarray, levels: np.ndarray) -> np.ndarray:
     steady = ndimage.binary_dilation(ndimage.binary_opening(steady, np.ones(4)), iterations=2)
     tones = ndimage.binary_dilation(steady | ndimage.binary_opening(pure, np.ones(3)), iterations=2)
 
-    for gap in _runs(~tones):
+    for gap in runs(~tones):
         if gap.stop - gap.start < _NOTE and gap.start > 0 and gap.stop < len(tones):  # no word fits there
             tones[gap] = True
 
@@ -123,7 +124,7 @@ def _tones(blocks: np.ndarray, levels: np.ndarray) -> np.ndarray:
         return tones
     quietest = others[np.argsort(levels[others])[:9]]
     background = np.median(np.abs(_spectra(windows[quietest])), axis=0)
-    for run in _runs(tones):
+    for run in runs(tones):
         inner = slice(run.start + 2, run.stop - 2)
         spectrum = np.abs(_spectra(windows[inner][levels[inner].argmax()]))
         if background[spectrum.argmax()] > 0.4 * spectrum.max():
@@ -177,7 +178,7 @@ def _speech(blocks: np.ndarray, tones: np.ndarray) -> np.ndarray:
     if best < _POSSIBLE:
         return speech
     steps = (np.arange(len(blocks)) - start) * _BLOCK // step
-    for run in _runs(probabilities >= min(_LIKELY, 0.7 * best)):
+    for run in runs(probabilities >= min(_LIKELY, 0.7 * best)):
         peak = probabilities[run].max()
         likeliest = peak == best
         ends = sorted([run.start, probabilities.argmax()])
@@ -238,7 +239,7 @@ def _own(levels: np.ndarray, foreign: np.ndarray, loudness: float) -> np.ndarray
             last_quiet = np.flatnonzero(rim < rim.min() + 4)[-1]
             levels = levels[: len(levels) - len(rim) + last_quiet + 1]
     silence = min(_DITHER_DB, loudness - 50)
-    for run in _runs(levels < silence):
+    for run in runs(levels < silence):
         stops_dead = run.start == 0 or levels[: run.start][-2:].max() > silence + 8
         if stops_dead and (run.stop == len(levels) or run.stop - run.start >= _JOIN):
             return levels[: run.start]
@@ -255,7 +256,7 @@ def _reach(levels: np.ndarray, floors: list[float], loudness: float) -> int:
 
     edge = 0
     end = len(levels)
-    for run in _runs(audible):
+    for run in runs(audible):
         if run.start - edge > _CLOSURE or run.start > _CONSONANTS:
             if run.stop - run.start == 1 and levels[run.start] < loudness - 15:
                 continue  # too slight to be taken for speech
@@ -280,8 +281,3 @@ def _splice(levels: np.ndarray, floor: float) -> int:
     step = np.maximum(inner.min(axis=1) - outer.max(axis=1), outer.min(axis=1) - inner.max(axis=1))
     spliced = np.flatnonzero(flat & at_floor & (step > 5))
     return int(spliced[0]) + 6 if len(spliced) else len(levels)
-
-
-def _runs(mask: np.ndarray) -> list[slice]:
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
-    return [slice(int(start), int(stop)) for start, stop in edges.reshape(-1, 2)]

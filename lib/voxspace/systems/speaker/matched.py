@@ -19,16 +19,13 @@ from voxspace.sampling import spread
 from voxspace.systems.speaker.scorers import COHORT_SPEAKERS, other_speakers, unit_rows, within_whitening
 from voxspace.systems.speaker.spectrum import STEP, Spectrum, shortfall
 
-SPEAKER_PARTS = ("above the nearest", "s-norm", "mean spectrum")
-WORDING_PARTS = ("whole", "worst stretch", "enrolment's spread")
-DEGRADED = 0.5  # the `shortfall` in clarity from which a take counts as noisy or narrow
+_DEGRADED = 0.5  # the `shortfall` in clarity from which a take counts as noisy or narrow
 _EMPTY_BANDS = 5  # from which a take counts as narrow
 _COHORT = 60  # takes, at most
 _AVERAGED = 10  # enrolment takes among which the time axis is chosen, at most
 _STRETCH = 8  # steps of a path: about one speech sound
-_UNKNOWN_GAP = (
-    0.8  # between mean spectra that cannot be compared: about that of an impostor who nearly passes
-)
+# Between mean spectra that cannot be compared: about the gap of an impostor who nearly passes.
+_UNKNOWN_GAP = 0.8
 _PHONETIC = range(13)  # the cepstra that tell what is said
 
 
@@ -76,7 +73,7 @@ class SpectralCohort:
 
     def is_clearer_than(self, spectrum: Spectrum) -> bool:
         """Whether a take is noisier or narrower than the members."""
-        return self.outreaches(spectrum) or bool(shortfall(spectrum.clarity, self.clarity) >= DEGRADED)
+        return self.outreaches(spectrum) or bool(shortfall(spectrum.clarity, self.clarity) >= _DEGRADED)
 
     def oddness(self, spectrum: Spectrum) -> np.ndarray:
         """By how many deviations each band lies from the members'."""
@@ -201,7 +198,7 @@ class MatchedScorer:
         pairs = []
         for test, test_by, voice_by in zip(tests, test_worse, voice_worse, strict=True):
             worse = test if test_by > voice_by else voice
-            levelled = max(test_by, voice_by) >= DEGRADED
+            levelled = max(test_by, voice_by) >= _DEGRADED
             if cohort.outreaches(test.template.spectrum) != voice_narrow:
                 worse = voice if voice_narrow else test
                 levelled = True
@@ -232,7 +229,7 @@ class MatchedScorer:
 
 
 def speaker_parts(voice: Side, test: Side) -> list[float]:
-    """The `SPEAKER_PARTS` of a trial. Higher means more likely one speaker."""
+    """A trial's lead over the nearest of the cohort, its s-norm, and the likeness of its mean spectra."""
     plain = -dtw_distances([voice.frames], [test.frames]).item()
     above_nearest = plain - (voice.cohort_nearest + test.cohort_nearest) / 2
     s_norm = np.mean([(plain - side.cohort_mean) / side.cohort_deviation for side in (voice, test)])
@@ -245,7 +242,10 @@ def speaker_parts(voice: Side, test: Side) -> list[float]:
 
 
 def wording_parts(voice: Template, test: Template) -> list[float]:
-    """The `WORDING_PARTS` of a trial. Phrases that differ in one sound are alike but for one stretch of the path."""
+    """A trial's negated cost over the whole path and over its worst stretch, and the enrolment's spread.
+
+    Phrases that differ in one sound are alike but for one stretch of the path.
+    """
     path = np.asarray(dtw_path(voice.phonetic, test.phonetic))
     costs = np.linalg.norm(voice.phonetic[path[:, 0]] - test.phonetic[path[:, 1]], axis=1)
     width = min(_STRETCH, len(costs))
