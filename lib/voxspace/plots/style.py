@@ -13,10 +13,12 @@ from matplotlib.text import Text
 from matplotlib.ticker import LogFormatterMathtext, NullFormatter, StrMethodFormatter
 
 from voxspace.plots.fonts import fit_fonts
+from voxspace.plots.legends import clear_legends
 
 #: Okabe and Ito's palette, which stays distinct under the common colour-vision deficiencies.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 MARKERS = "os^Dv"
+_GLYPH_WARNINGS = "Glyph .* missing|Matplotlib currently does not support"
 
 STYLE: dict[Any, Any] = {
     "axes.prop_cycle": cycler(color=COLOURS),
@@ -56,7 +58,7 @@ def render(figure: Figure, file_format: str = "png") -> bytes:
     """Draw a figure as ``"png"`` or ``"pdf"``; the same figure always gives the same bytes.
 
     Logarithmic axes get plain numbers, since their default labels need the
-    maths parser that the style turns off.
+    maths parser that the style turns off. A legend that would cover data is moved.
     """
     for axes in figure.axes:
         for axis in (axes.xaxis, axes.yaxis):
@@ -67,9 +69,13 @@ def render(figure: Figure, file_format: str = "png") -> bytes:
     buffer = BytesIO()
     undated = {"CreationDate": None} if file_format == "pdf" else {"Software": None}
     fit_fonts(figure)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", _GLYPH_WARNINGS)
+        clear_legends(figure)
+    fit_fonts(figure)  # a legend that has moved has new texts
     # Many system fonts have PostScript outlines, which matplotlib cannot embed as Type 42.
     borrows_fonts = any(len(text.get_fontfamily()) > 1 for text in figure.findobj(Text))
     with warnings.catch_warnings(), mpl.rc_context({"pdf.fonttype": 3} if borrows_fonts else {}):
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        warnings.filterwarnings("ignore", _GLYPH_WARNINGS)
         figure.savefig(buffer, format=file_format, metadata=undated)
     return buffer.getvalue()

@@ -9,14 +9,22 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.decomposition import PCA
 from sklearn.neighbors import KNeighborsClassifier
 
-from voxspace.plots.style import MARKERS, legend
+from voxspace.plots.colours import NEUTRAL, colour_of
+from voxspace.plots.style import COLOURS, MARKERS, legend
 from voxspace.subspace import TFPC
 from voxspace.subspace.discriminant import Discriminant
 
 
 def scatter(ax: Axes, x: np.ndarray, labels: np.ndarray, title: str = "") -> Axes:
-    """Two columns of `x`, by class. A single column is spread at random heights."""
+    """Two columns of `x`, by class. A single column is spread at random heights.
+
+    Where classes outnumber the colours, each is named at its median and there is no legend.
+    """
     _points(ax, x, labels, title)
+    if len(np.unique(labels)) > len(COLOURS):
+        for label, points in zip(np.unique(labels), ax.collections, strict=False):
+            ax.annotate(str(label), np.median(np.array(points.get_offsets()), axis=0), ha="center", size=7)
+        return ax
     below = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "columnspacing": 0.8, "handletextpad": 0}
     legend(ax, ax.collections, np.unique(labels), markerscale=2, ncols=5, **below)
     return ax
@@ -25,7 +33,9 @@ def scatter(ax: Axes, x: np.ndarray, labels: np.ndarray, title: str = "") -> Axe
 def _points(ax: Axes, x: np.ndarray, labels: np.ndarray, title: str) -> None:
     heights = x[:, 1] if x.shape[1] > 1 else np.random.default_rng(0).uniform(size=len(x))
     for label, marker in zip(np.unique(labels), cycle(MARKERS), strict=False):
-        ax.scatter(x[labels == label, 0], heights[labels == label], 9, marker=marker, alpha=0.6, linewidths=0)
+        rows = labels == label
+        colour = colour_of(ax, label)
+        ax.scatter(x[rows, 0], heights[rows], 9, color=colour, marker=marker, alpha=0.6, linewidths=0)
     ax.set(title=title, xticks=[], yticks=[])
 
 
@@ -72,10 +82,15 @@ def time_frequency_filter(ax: Axes, tfpc: TFPC, index: int) -> Axes:
 
 
 def eigenvalues(ax: Axes, filters: Mapping[str, TFPC]) -> Axes:
-    """Each filter's eigenvalues, falling."""
-    lines = [
-        ax.semilogy(np.arange(len(f.spectrum_)) + 1, f.spectrum_, linewidth=1)[0] for f in filters.values()
-    ]
+    """Each filter's eigenvalues, falling. Filters that outnumber the colours are all drawn alike."""
+    are_named = len(filters) <= len(COLOURS)
+    lines = []
+    for name, tfpc in filters.items():
+        look: dict = {"color": colour_of(ax, name)} if are_named else {"color": NEUTRAL, "alpha": 0.3}
+        lines += ax.semilogy(np.arange(len(tfpc.spectrum_)) + 1, tfpc.spectrum_, linewidth=1, **look)
     ax.set(xlabel="Component", ylabel="Eigenvalue", title="Eigenvalues")
-    legend(ax, lines, filters)
+    if are_named:
+        legend(ax, lines, filters)
+    else:
+        legend(ax, lines[:1], [f"Each of {len(filters)} filters"])
     return ax
