@@ -57,6 +57,13 @@ class Corpus:
         return len(self.table)
 
     @property
+    def unit(self) -> str:
+        """What the column `speaker` names, and so what splits keep together and intervals resample."""
+        if self.speakers_known:
+            return "speaker"
+        return "video" if self.layout == "voxlingua-dev" else "recording"
+
+    @property
     def clips(self) -> list[Clip]:
         """The audio of each item."""
         return self._items("audio")  # type: ignore[return-value]
@@ -104,13 +111,12 @@ class Corpus:
         table = self.table
         by = next((name for name in ("language", "phrase", "split") if table[name].any()), None)
         groups = [*table.groupby(by)] if by else []
-        unit = "speakers" if self.speakers_known else "groups"
         rows = [
             (len(part), part["speaker"].nunique(), round(part["duration"].sum(min_count=1) / 60, 1))
             for _, part in [*groups, ("all", table)]
         ]
         index = pd.Index([*(name or "(none)" for name, _ in groups), "all"], name=by)
-        counts = pd.DataFrame(rows, index=index, columns=["items", unit, "minutes"])
+        counts = pd.DataFrame(rows, index=index, columns=["items", f"{self.unit}s", "minutes"])
         return counts.dropna(axis="columns", how="all")
 
     def __repr__(self) -> str:

@@ -14,6 +14,14 @@ if TYPE_CHECKING:
 
 Sizes = tuple[int, int, int]
 
+#: The open corpora's languages with the most speakers, which are reported on. In Common Voice, hu and lt tie
+#: for the fiftieth place.
+LARGE_LANGUAGES = {
+    "voxlingua-dev": "ar da de en et fa fi fr hy lv nl sv tr",
+    "common-voice-sample": "ar br ca cnh cs cv cy de dv el en eo es et eu fa fi fr fy-NL ga-IE hi hu id it ja ka kab "
+    "ky lg lv mn mt nl pa-IN pl pt rm-sursilv rm-vallader ro ru rw sv-SE ta th tr tt vi zh-CN zh-HK zh-TW",
+}
+
 
 class Split(NamedTuple):
     """The positions of the training, development and test items."""
@@ -117,17 +125,21 @@ def choose_splits(
     if split := given_split(corpus):
         if not dev or set(labels[split.dev]) == set(labels):
             return [split], "The corpus's own split is used."
-        sentence = "The corpus's own split is used, with a fifth of its training speakers for development."
+        sentence = (
+            f"The corpus's own split is used, with a fifth of its training {corpus.unit}s for development."
+        )
         return [_with_development(split, labels, speakers, seed)], sentence
     if paper:
-        sentence = "The split has the paper's sizes, with speakers drawn at random: the paper lists none."
+        sentence = (
+            f"The split has the paper's sizes, with {corpus.unit}s drawn at random: the paper lists none."
+        )
         return [paper], sentence
     n_parts = 3 if dev else 2
     if n_folds < n_parts:
         raise InputError(f"n_folds must be {n_parts} or more, to keep the parts apart.")
     splits = rotating_splits(labels, grouped_folds(labels, speakers, n_folds, seed), dev=dev)
     sentence = (
-        f"The parts rotate over {len(splits)} folds that share no speaker, so each item is tested once."
+        f"The parts rotate over {len(splits)} folds that share no {corpus.unit}, so each item is tested once."
     )
     return splits, sentence
 
@@ -140,7 +152,16 @@ def _with_development(split: Split, labels: np.ndarray, speakers: np.ndarray, se
     return Split(pool[inner.train], pool[inner.test], split.test)
 
 
-def usual_languages(corpus: "Corpus", usual: Mapping[str, str]) -> list[str]:
-    """The languages that `usual` lists for this layout of corpus, if it has them all; else none."""
+def usual_languages(corpus: "Corpus", usual: Mapping[str, str] = LARGE_LANGUAGES) -> list[str]:
+    """The languages that `usual` lists for this layout of corpus, if it has them all; else none, meaning all."""
     wanted = usual.get(corpus.layout, usual.get(corpus.name, "")).split()
     return wanted if set(wanted) <= set(corpus.table["language"]) else []
+
+
+def repeat_seeds(seed: int, n_seeds: int, again: bool = False) -> list[int]:
+    """The seeds of a run's repeats, beginning with `seed`; or with `again`, those of a second run.
+
+    The rest are drawn from `seed`, so that runs with neighbouring seeds share no repeat.
+    """
+    drawn = np.random.default_rng([seed, again]).integers(2**31, size=n_seeds).tolist()
+    return drawn if again else [seed, *drawn[1:]]
