@@ -70,7 +70,7 @@ def test_intervals_cover_the_truth_when_errors_cluster_by_speaker():
         covered += one.low <= 0.25 <= one.high
         decided += verdict(one - other) != "undecided"
     assert 0.91 <= covered / 400 <= 0.98
-    assert decided / 400 <= 0.09
+    assert decided / 400 <= 0.05
 
 
 @pytest.mark.slow
@@ -86,11 +86,9 @@ def test_eer_intervals_cover_the_truth():
     assert 0.9 <= covered / 600 <= 0.995
 
 
-def test_verdicts_and_the_flag_for_few_speakers():
-    bootstrap = Bootstrap(range(9))
-    gains = bootstrap.mean(np.arange(1, 10))
-    assert [verdict(e) for e in (gains, -gains, gains - 5)] == ["holds", "contradicted", "undecided"]
-    assert not gains.reliable
+def test_intervals_of_few_speakers_are_flagged():
+    assert not Bootstrap(range(9)).mean(np.arange(9)).reliable
+    assert Bootstrap(range(10)).mean(np.arange(10)).reliable
 
 
 def test_a_resample_counts_each_trial_as_often_as_its_speakers_are_drawn():

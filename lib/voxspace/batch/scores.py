@@ -94,13 +94,12 @@ def _verdicts(page: Page, result: ScoredTrials) -> None:
     if len(result.files) < 2:
         return
     page.heading("Paired verdicts")
-    page.say(
-        f"{RULE} Each claim is judged alone: among equal systems, up to one in twenty is decided by chance."
-    )
+    page.say(RULE)
     for (measure, first, second), difference in result.differences().items():
         name, unit = _CLAIMS[measure]
         detail = f"{name} of {second} minus that of {first} ({unit})"
         page.verdict(f"{first} has a lower {name} than {second}", difference, detail=detail)
+    page.show_verdicts()
 
 
 def _det(page: Page, result: ScoredTrials) -> None:

@@ -10,6 +10,10 @@ from voxspace.metrics.intervals import Estimate
 Result = Estimate | str
 
 
+class Withheld(str):
+    """The reason why a figure that could be computed is not to be trusted, such as a degenerate fit."""
+
+
 def minus(first: Result, second: Result) -> Result:
     """The paired difference, or the reason why there is none."""
     if isinstance(first, str):

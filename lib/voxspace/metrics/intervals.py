@@ -3,12 +3,12 @@
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, stdtrit
 
+#: With fewer, simulations give over 5% false verdicts on skewed differences, and intervals are too narrow.
 MIN_RELIABLE_GROUPS = 10
 
 
@@ -133,12 +133,3 @@ class Bootstrap:
     def mean(self, values: ArrayLike) -> Estimate:
         """The mean of per-item `values`."""
         return self.estimate(self.sums(values) / self.sums(np.ones(len(self.index))))
-
-
-def verdict(difference: Estimate) -> Literal["holds", "contradicted", "undecided"]:
-    """Judge the claim that `difference` is positive, by the side of zero that its interval lies on."""
-    if difference.low > 0:
-        return "holds"
-    if difference.high < 0:
-        return "contradicted"
-    return "undecided"

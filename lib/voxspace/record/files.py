@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from voxspace.record.pages import render
-from voxspace.record.results import Run, save_runs
+from voxspace.record.results import Cell, Run, save_runs
 from voxspace.spreadsheet import write_csv
 
 #: The file from which pages are rebuilt.
@@ -18,6 +18,8 @@ RESULT_COLUMNS = (
 VERDICT_COLUMNS = (
     *("corpus", "claim", "verdict", "quantity", "value", "ci_low", "ci_high"),
     *("ci_reliable", "reason", "data", "run"),
+    *("holm_low", "holm_high", "baseline", "paper_gain", "speakers", "speakers_needed"),
+    *("headline", "second_verdict", "second_value"),
 )
 
 
@@ -42,10 +44,14 @@ def verdict_rows(run: Run) -> Iterator[list[object]]:
     """Yield one row of `VERDICT_COLUMNS` for each claim."""
     for verdict in run.verdicts.values():
         cell = verdict.difference
+        corrected = verdict.corrected or Cell()
+        second = verdict.again_difference or Cell()
         yield [
             *(run.corpus.get("name"), verdict.claim, verdict.outcome, verdict.detail),
             *(cell.value, cell.low, cell.high),
-            *(cell.reliable, cell.reason, run.corpus.get("origin"), run.label),
+            *(cell.reliable, verdict.reason or cell.reason, run.corpus.get("origin"), run.label),
+            *(corrected.low, corrected.high, verdict.baseline, verdict.paper_gain),
+            *(verdict.speakers, verdict.speakers_needed, verdict.headline, verdict.again, second.value),
         ]
 
 

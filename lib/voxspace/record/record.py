@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import copy
 import csv
-import math
-import numbers
 import os
 import tempfile
 import time
@@ -16,11 +14,12 @@ from typing import TYPE_CHECKING, Any
 
 from voxspace.progress import time_cells
 from voxspace.record import parameters, provenance
+from voxspace.record.claims import Stated, judge_together
 from voxspace.record.files import file_name, write_results
 from voxspace.record.journal import Journal
 from voxspace.record.lineage import lineage_of
 from voxspace.record.pages import part
-from voxspace.record.results import Cell, Run, Table, Verdict
+from voxspace.record.results import Cell, Run, Table
 from voxspace.resources import bundled
 from voxspace.spreadsheet import write_csv
 
@@ -75,7 +74,7 @@ class Record:
         return replace(
             self._heading,
             tables=self._kept("table"),
-            verdicts=self._kept("verdict"),
+            verdicts=judge_together(self._kept("verdict"), self._heading.corpus.get("unit", "speaker")),
             figures={name: picture.caption for name, picture in self._kept("figure").items()},
             unused=self._kept("unused"),
             story=[(e.kind, e.key) for e in entries if e.kind in ("table", "figure", "sentence")],
@@ -87,7 +86,7 @@ class Record:
         self._journal.corpus_digest = corpus.digest
         self._journal.add("corpus", "", None)
         self._lineage.note("the corpus", corpus.digest, corpus)
-        fields = ("name", "origin", "digest", "credit", "notes")
+        fields = ("name", "origin", "digest", "credit", "notes", "unit")
         self._heading.corpus = {name: getattr(corpus, name) for name in fields}
         self._heading.label = f"{corpus.name}, {subset}" if subset else corpus.name
         summary = corpus.summary().to_html(border=0, float_format="{:.1f}".format, na_rep="")
@@ -117,15 +116,18 @@ class Record:
         """
         table = Table(name, title, note, digits, {})
         for (row, column), value in cells.items():
-            cell = _cell(value)
+            cell = Cell.of(value)
             cell.published = self._published.get((name, str(row), str(column)), "")
             table.rows.setdefault(str(row), {})[str(column)] = cell
         self._journal.add("table", name, table)
         self._show(part("table", table), title)
 
-    def figure(self, name: str, figure: Figure, caption: str) -> None:
-        """Show a figure, keep it as PNG and PDF, and close it."""
-        self._keep_figure(name, figure, caption).show()
+    def figure(self, name: str, figure: Figure, caption: str, *, synthetic: bool | None = None) -> None:
+        """Show a figure, keep it as PNG and PDF, and close it.
+
+        It is stamped as `synthetic` if the corpus is. Say otherwise for a picture of other data.
+        """
+        self._keep_figure(name, figure, caption, synthetic).show()
 
     def explorer(self, name: str, draw: Callable[..., Figure], caption: str, **controls: Any) -> None:
         """Show ``draw(**values)`` under ipywidgets controls. Where no kernel is live, its first view stays."""
@@ -142,18 +144,50 @@ class Record:
         """Keep per-item scores for ``scores/<name>.csv``; the frame's index is left out."""
         self._journal.add("scores", file_name(name), frame.copy())
 
-    def verdict(self, claim: str, difference: Estimate | str, *, detail: str = "") -> None:
-        """Judge a claim by a paired difference that is positive if the claim is true.
+    def published(self, table: str, row: object, column: object) -> float:
+        """The paper's value for a cell of one of its tables."""
+        return float(self._published[table, str(row), str(column)])
 
-        Text in its place says why the claim cannot be tested; `detail` names the quantity.
+    def verdict(
+        self,
+        claim: str,
+        difference: Estimate | str,
+        *,
+        detail: str = "",
+        baseline: Estimate | float | str | None = None,
+        paper: tuple[float, float] | None = None,
+        headline: bool = False,
+        again: Estimate | str | None = None,
+    ) -> None:
+        """State a claim, and show its difference. `show_verdicts` and `finish` judge all claims together.
+
+        Parameters
+        ----------
+        difference
+            Paired, and positive if the claim is true. Text in its place says why it cannot be tested.
+        detail
+            Names the quantity.
+        baseline, paper
+            The rival's error here; and in the paper, the rival's error and the method's.
+        headline
+            Whether it is one of the paper's main claims.
+        again
+            The same difference from a second run with other seeds.
         """
-        from voxspace.metrics.intervals import verdict
+        stated = Stated(claim, difference, detail, baseline, paper, headline, again)
+        self._journal.add("verdict", claim, stated)
+        shown = stated.unjudged()
+        self._show(part("difference", shown), f"{claim}: {shown.evidence}")
 
-        cell = _cell(difference)
-        outcome = "untested" if isinstance(difference, str) or cell.reason else verdict(difference)
-        judged = Verdict(claim, outcome, detail, cell)
-        self._journal.add("verdict", claim, judged)
-        self._show(part("verdicts", [judged]), f"{claim}: {outcome}")
+    def show_verdicts(self) -> None:
+        """Show the verdicts on the claims stated so far."""
+        self._journal.check()
+        for entry in self._journal.entries():
+            if entry.kind == "verdict":
+                self._lineage.require(entry.facts, entry.cell)
+        verdicts = list(self.run.verdicts.values())
+        text = "\n".join(f"{verdict.claim}: {verdict.outcome}" for verdict in verdicts)
+        self._show(part("verdicts", verdicts), text)
 
     def say(self, text: str) -> None:
         """Show a computed sentence."""
@@ -190,10 +224,12 @@ class Record:
     def _kept(self, kind: str) -> dict[str, Any]:
         return {entry.key: entry.value for entry in self._journal.entries() if entry.kind == kind}
 
-    def _keep_figure(self, name: str, figure: Figure, caption: str) -> Picture:
+    def _keep_figure(self, name: str, figure: Figure, caption: str, synthetic: bool | None = None) -> Picture:
         from voxspace.record.pictures import Picture
 
-        picture = Picture.of(figure, caption, synthetic=self._heading.corpus.get("origin") == "synthetic")
+        if synthetic is None:
+            synthetic = self._heading.corpus.get("origin") == "synthetic"
+        picture = Picture.of(figure, caption, synthetic=synthetic)
         self._journal.add("figure", file_name(name), picture)
         return picture
 
@@ -210,23 +246,3 @@ def _published(notebook: str) -> dict[tuple[str, str, str], str]:
         return {}
     rows = csv.DictReader(path.read_text(encoding="utf-8").splitlines())
     return {(row["table"], row["row"], row["column"]): row["value"] for row in rows}
-
-
-def _cell(value: Any) -> Cell:
-    if isinstance(value, str):
-        return Cell(reason=value)
-    if isinstance(value, numbers.Integral):
-        return Cell(int(value))
-    cell = Cell(_rounded(getattr(value, "value", value)))
-    if cell.value is None:
-        return Cell(reason="Undefined on this data.")
-    if hasattr(value, "low"):
-        cell.low = _rounded(value.low)
-        cell.high = _rounded(value.high)
-        cell.reliable = bool(value.reliable)
-    return cell
-
-
-def _rounded(number: float) -> float | None:
-    """Drop the digits that depend on the order of floating-point sums."""
-    return float(f"{number:.6g}") if math.isfinite(number) else None

@@ -1,6 +1,8 @@
 """What one execution of a notebook found, as plain data that JSON can hold."""
 
 import json
+import math
+import numbers
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,11 +15,26 @@ ORIGINS = {
     "and are no evidence about the papers.",
     "own": "Your own data, not the paper's corpus.",
 }
+#: What each outcome of a claim means.
+OUTCOMES = {
+    "holds": "the interval lies wholly on the claimed side of zero",
+    "contradicted": "it lies wholly on the other side",
+    "ruled out": "it includes zero, but not a gain as large as the paper's",
+    "undecided": "the data cannot tell",
+    "withheld": "there is too little data, or a degenerate fit, for an interval to be trusted",
+}
 RULE = (
-    "A claim holds if the 95% interval of its paired difference (in brackets, from a bootstrap over speakers) "
-    "lies above zero, is contradicted if it lies below, and is otherwise undecided. "
-    "† marks an interval that is unreliable, with fewer than ten speakers."
+    "Two systems are compared on the same test items, and their difference gets a 95% interval. A verdict rests on "
+    "that interval after it is widened for the number of claims judged together (Holm's correction). "
+    + " ".join(f"{outcome.capitalize()}: {meaning}." for outcome, meaning in OUTCOMES.items())
 )
+
+
+def rounded(number: float | None) -> float | None:
+    """Drop the digits that depend on the order of floating-point sums."""
+    if number is None or not math.isfinite(number):
+        return None
+    return float(f"{number:.6g}")
 
 
 @dataclass
@@ -30,6 +47,22 @@ class Cell:
     reliable: bool | None = None
     reason: str = ""
     published: str = ""
+
+    @classmethod
+    def of(cls, value: Any) -> "Cell":
+        """The cell of an estimate, a number, or the reason why there is none."""
+        if isinstance(value, str):
+            return cls(reason=str(value))
+        if isinstance(value, numbers.Integral):
+            return cls(int(value))
+        cell = cls(rounded(getattr(value, "value", value)))
+        if cell.value is None:
+            return cls(reason="Undefined on this data.")
+        if hasattr(value, "low"):
+            cell.low = rounded(value.low)
+            cell.high = rounded(value.high)
+            cell.reliable = bool(value.reliable)
+        return cell
 
     def text(self, digits: int, sign: str = "") -> str:
         """Format the value; a count keeps no decimals."""
@@ -74,12 +107,36 @@ class Table:
 
 @dataclass
 class Verdict:
-    """A claim, the paired difference that tests it, and the outcome."""
+    """A claim, the paired difference that tests it, and the outcome.
+
+    Attributes
+    ----------
+    corrected
+        The difference with the wider interval that the outcome rests on.
+    baseline, paper_gain
+        The rival's error here, and the gain that is the same share of it as the paper's is of its own.
+    speakers, speakers_needed, unit
+        How many were resampled, about how many would decide the claim, and what they are.
+    headline
+        Whether it is one of the paper's main claims.
+    again, again_difference
+        The outcome and the difference in a second run with other seeds, if there was one.
+    """
 
     claim: str
     outcome: str
     detail: str
     difference: Cell
+    corrected: Cell | None = None
+    baseline: float | None = None
+    paper_gain: float | None = None
+    speakers: int | None = None
+    speakers_needed: int | None = None
+    unit: str = "speaker"
+    headline: bool = False
+    again: str = ""
+    again_difference: Cell | None = None
+    reason: str = ""
 
     @property
     def evidence(self) -> str:
@@ -87,6 +144,26 @@ class Verdict:
         cell = self.difference
         digits = 3 if 0 < max(abs(cell.low or 0), abs(cell.high or 0)) < 1 else 1
         return cell.reason or f"{cell.text(digits, '+')} {cell.interval(digits, '+')}"
+
+    @property
+    def explanation(self) -> str:
+        """Why the outcome is what it is, in a few sentences."""
+        sentences = [self.reason] if self.reason != self.difference.reason else []
+        if self.corrected:
+            sentences.append(f"The verdict rests on the wider interval {self.corrected.interval(2, '+')}.")
+        if self.paper_gain is not None:
+            sentences.append(f"The paper's gain would be {self.paper_gain:+.2f} here.")
+        if self.speakers_needed:
+            sentences.append(
+                f"About {self.speakers_needed:,} {self.unit}s would decide it; there are {self.speakers:,}."
+            )
+        if self.again == self.outcome:
+            sentences.append("A second run with other seeds agrees.")
+        elif self.again:
+            sentences.append(
+                f"A second run with other seeds does not agree: there the verdict is “{self.again}”."
+            )
+        return " ".join(filter(None, sentences))
 
 
 @dataclass
@@ -140,6 +217,8 @@ def load_runs(path: Path) -> list[Run]:
                 row.update({column: Cell(**cell) for column, cell in row.items()})
             run["tables"][key] = Table(**table)
         for key, verdict in run["verdicts"].items():
-            difference = Cell(**verdict.pop("difference"))
-            run["verdicts"][key] = Verdict(**verdict, difference=difference)
+            for name in ("difference", "corrected", "again_difference"):
+                if verdict.get(name):
+                    verdict[name] = Cell(**verdict[name])
+            run["verdicts"][key] = Verdict(**verdict)
     return [Run(**run) for run in runs]
