@@ -7,10 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import logsumexp
 from scipy.stats import norm
+from sklearn.base import clone
 from sklearn.mixture import GaussianMixture
 
 from voxspace.errors import InputError
-from voxspace.models import UBM, ErgodicHMM, IVectorExtractor, frames
+from voxspace.models import UBM, ErgodicHMM, IVectorExtractor, frames, gaussians, products
+from voxspace.parallel import pmap
+from voxspace.storage.code import code_digest
 
 
 def speech_like(n_sequences=6, d=4, seed=0):
@@ -180,3 +183,117 @@ def test_ivector_is_the_posterior_mean():
     expected = np.linalg.solve(precision, sum(t[k].T @ (gamma[:, k] @ z[:, k]) for k in range(5)))
     np.testing.assert_allclose(extractor.transform([x])[0], expected, atol=1e-3)
     assert np.diff(extractor.history_).min() > -1e-3
+
+
+@given(
+    st.integers(1, 20), st.sampled_from([0, 1, 7, 128, 129, 300]), st.integers(1, 40), st.sampled_from("CF")
+)
+def test_products_match_numpy(n_rows, depth, n_columns, order):
+    rng = np.random.default_rng(0)
+    a = rng.normal(size=(n_rows, depth)).astype(np.float32, order=order)
+    b = rng.normal(size=(depth, n_columns))
+    np.testing.assert_allclose(products.product(a, products.padded(b))[:, :n_columns], a @ b, atol=1e-4)
+
+
+def test_densities_keep_six_digits_down_to_their_floor():
+    logs = np.linspace(0, -60, 100_000, dtype=np.float32)
+    found, _ = gaussians.densities(products.padded(np.eye(1, 2)), logs[:, None])
+    expected = np.exp(np.maximum(logs.astype(float), gaussians.MIN_LOG_RATIO))
+    np.testing.assert_allclose(found[:-1, 0], expected, rtol=1e-6)
+
+
+def literal_step(model, sequences):
+    """Baum-Welch in float64: the log-likelihoods, then the new start, transitions, weights and means."""
+    a = model.transmat_
+    scores, first, pairs, posteriors = [], 0, 0, []
+    for x in sequences:
+        logs = norm.logpdf(x[:, None, None], model.means_, np.sqrt(model.variances_)).sum(axis=3)
+        logs += np.log(model.weights_)
+        log_b = logsumexp(logs, axis=2)
+        b = np.exp(log_b - log_b.max(axis=1, keepdims=True))
+        alpha, beta, c = np.empty_like(b), np.ones_like(b), np.empty(len(x))
+        for t in range(len(x)):
+            joint = b[t] * (alpha[t - 1] @ a if t else model.startprob_)
+            c[t] = joint.sum()
+            alpha[t] = joint / c[t]
+        for t in range(len(x) - 1, 0, -1):
+            beta[t - 1] = a @ (b[t] * beta[t]) / c[t]
+        scores.append(np.log(c).sum() + log_b.max(axis=1).sum())
+        first += alpha[0] * beta[0] / len(sequences)
+        pairs += a * (alpha[:-1].T @ (b * beta / c[:, None])[1:])
+        posteriors.append((alpha * beta)[..., None] * np.exp(logs - log_b[..., None]))
+    posteriors = np.concatenate(posteriors)
+    counts = posteriors.sum(axis=0)
+    means = np.tensordot(posteriors, np.concatenate(sequences), (0, 0)) / counts[..., None]
+    return scores, first, pairs / pairs.sum(axis=1)[:, None], counts / counts.sum(axis=1)[:, None], means
+
+
+@pytest.mark.parametrize(
+    ("n_states", "n_mixtures", "d", "longest"),
+    [
+        (1, 1, 1, 9),
+        (3, 8, 5, 50),
+        (4, 2, 3, 30_000),
+        (16, 1, 7, 50),
+        (17, 3, 60, 50),
+        (24, 2, 12, 50),
+        (64, 2, 5, 9),
+    ],
+)
+def test_a_step_matches_float64_on_any_shape_and_length(n_states, n_mixtures, d, longest):
+    data = speech_like(8, d)
+    data += [data[0][:1], np.resize(np.concatenate(data), (longest, d)), data[1][:2], data[2][:1]]
+    before, after = (ErgodicHMM(n_states, n_mixtures, n, tol=0).fit(data) for n in (1, 2))
+    scores, *expected = literal_step(before, data)
+    np.testing.assert_allclose(before.score_samples(data), scores, rtol=1e-5, atol=1e-4)
+    for name, values in zip(("startprob_", "transmat_", "weights_", "means_"), expected, strict=True):
+        np.testing.assert_allclose(getattr(after, name), values, atol=3e-4)
+
+
+def test_a_score_does_not_depend_on_its_neighbours_or_its_layout():
+    model = ErgodicHMM(5, 3).fit(speech_like())
+    x = speech_like(seed=1)[0].round()
+    alike = [x, np.asfortranarray(x), x.astype(np.float32), x.astype(int)]
+    scores = model.score_samples([x[:3] * 1e6, *alike, x[:1] * 1e15])
+    assert np.isfinite(scores).all()
+    assert set(scores[1:-1]) == set(model.score_samples([x]))
+
+
+def test_a_model_whose_parts_disagree_is_refused():
+    model = ErgodicHMM(3, 1, 1).fit(speech_like())
+    model.transmat_ = np.full((40, 40), 1 / 40)
+    with pytest.raises(InputError, match="3 states"):
+        model.score_samples(speech_like())
+
+
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [(ErgodicHMM(5, 2, 3), "means_"), (UBM(5, 3), "means_"), (IVectorExtractor(3, 5, 2, 2), "components_")],
+)
+def test_threads_change_nothing_and_results_can_be_cached(model, name):
+    data = speech_like(10) * 30
+    (on_one_thread, _) = pmap(lambda copy: copy.fit(data), [clone(model), clone(model)], local=True)
+    np.testing.assert_array_equal(getattr(model.fit(data), name), getattr(on_one_thread, name))
+    assert code_digest(type(model))
+
+
+@pytest.mark.parametrize("rank", [1, 16, 21, 50])
+def test_a_step_of_the_ivector_extractor_matches_float64(rank):
+    rng = np.random.default_rng(0)
+    data = [x + rng.normal(size=12) for x in speech_like(20, 12)]
+    data += [data[0][:1], np.tile(data[1], (200, 1))]
+    before, after = (IVectorExtractor(rank, 6, n).fit(data) for n in (2, 3))
+    ubm, t = before.ubm_, before.components_.astype(float)
+    counts, sums = map(np.array, zip(*map(ubm.statistics, data), strict=True))
+    centred = (sums - counts[..., None] * ubm.means_) / np.sqrt(ubm.variances_)
+    covariances = np.linalg.inv(np.eye(rank) + np.tensordot(counts, t.swapaxes(1, 2) @ t, 1))
+    linear = np.tensordot(centred, t, 2)
+    means = np.einsum("uij,uj->ui", covariances, linear)
+    np.testing.assert_allclose(before.transform(data), means, atol=2e-3)
+    log_likelihood = (np.sum(means * linear) + np.linalg.slogdet(covariances)[1].sum()) / 2
+    assert after.history_[-1] == pytest.approx(log_likelihood / len(data), rel=1e-5)
+    moments = covariances + means[:, None] * means[..., None]
+    solved = np.tensordot(centred, means, (0, 0)) @ np.linalg.inv(np.tensordot(counts.T, moments, 1))
+    np.testing.assert_allclose(
+        after.components_, solved @ np.linalg.cholesky(moments.mean(axis=0)), atol=2e-3
+    )

@@ -11,6 +11,7 @@ from voxspace.errors import InputError
 from voxspace.lazy import Lazy, chunks
 from voxspace.parallel import imap, pmap
 from voxspace.sequences import checked, sequence_list
+from voxspace.storage.jit import njit
 
 BLOCK_FRAMES = 3000  # sized for the processor's cache
 HELD_BYTES = 2**28  # training data beyond this is read again on each pass
@@ -18,9 +19,10 @@ T = TypeVar("T")
 
 
 class Block(NamedTuple):
-    """Whole sequences, centred: float32 rows ``[x, x^2, 1]``, and each sequence's length."""
+    """Whole sequences, centred: float32 rows ``[x, x^2, 1]``, and each sequence's first row and length."""
 
     rows: np.ndarray
+    starts: np.ndarray
     lengths: np.ndarray
 
 
@@ -57,7 +59,7 @@ class Frames:
     def total(self, func: Callable[[Block], tuple[np.ndarray, ...]]) -> list[np.ndarray]:
         """Sum the arrays that `func` gives for each block, in float64 and in a fixed order."""
         task = partial(_total, func, self.mean if self.streamed else None)
-        return _sum(imap(task, self._tasks, local=not self.streamed))
+        return sum_parts(imap(task, self._tasks, local=not self.streamed))
 
     def sample(self, size: int, rng: np.random.Generator) -> np.ndarray:
         """At most `size` frames, less the mean, drawn without replacement."""
@@ -75,20 +77,31 @@ def blocks(sequences: Sequence[np.ndarray], centre: np.ndarray) -> Iterator[Bloc
         pending.append(checked(x, len(centre)))
         size += len(x)
         if size >= BLOCK_FRAMES or i == len(sequences):
-            yield Block(expand(np.concatenate(pending), centre), np.array([len(x) for x in pending]))
+            lengths = np.array([len(x) for x in pending])
+            yield Block(expand(pending, centre), np.cumsum(lengths) - lengths, lengths)
             pending, size = [], 0
 
 
-def expand(x: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    """The rows of a `Block`. They are stored by column, which numpy fills several times faster."""
-    d = len(centre)
-    columns = np.empty((2 * d + 1, len(x)), np.float32)
-    np.subtract(x.T, centre[:, None], out=columns[:d])
-    np.square(columns[:d], out=columns[d:-1])
-    columns[-1] = 1
-    if not np.isfinite(columns[d:-1].max()):
+def expand(sequences: list[np.ndarray], centre: np.ndarray) -> np.ndarray:
+    """The rows of a `Block`."""
+    x = np.empty((sum(map(len, sequences)), len(centre)))
+    np.concatenate(sequences, out=x)
+    rows = np.empty((len(x), 2 * len(centre) + 1), np.float32)
+    _fill(rows, x, np.array(centre, float))
+    if not np.isfinite(rows.max()):
         raise InputError("A sequence holds NaN or infinity.")
-    return columns.T
+    return rows
+
+
+@njit(nogil=True, cache=True)
+def _fill(rows: np.ndarray, x: np.ndarray, centre: np.ndarray) -> None:
+    d = x.shape[1]
+    for t in range(len(x)):
+        for j in range(d):
+            centred = np.float32(x[t, j] - centre[j])
+            rows[t, j] = centred
+            rows[t, np.uintp(d + j)] = centred * centred  # an index that may be negative is not vectorised
+        rows[t, 2 * d] = 1
 
 
 def over_chunks(func: Callable[[Sequence], T], sequences: Sequence) -> list[T]:
@@ -112,10 +125,11 @@ def _held(centre: np.ndarray, sequences: Sequence[np.ndarray]) -> list[Block]:
 
 
 def _total(func: Callable, centre: np.ndarray | None, task: Sequence) -> list[np.ndarray]:
-    return _sum(map(func, task if centre is None else blocks(task, centre)))
+    return sum_parts(map(func, task if centre is None else blocks(task, centre)))
 
 
-def _sum(results: Iterator[Sequence[np.ndarray]]) -> list[np.ndarray]:
+def sum_parts(results: Iterator[Sequence[np.ndarray]]) -> list[np.ndarray]:
+    """Add up the results' first arrays, their second, and so on, in float64."""
     totals = [np.array(part, float) for part in next(results)]
     for result in results:
         for total, part in zip(totals, result, strict=True):

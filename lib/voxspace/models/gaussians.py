@@ -7,7 +7,10 @@ from scipy.cluster.vq import vq
 from sklearn.cluster import kmeans_plusplus
 
 from voxspace.errors import InputError
+from voxspace.models import products
 from voxspace.models.frames import Frames
+from voxspace.models.lanes import LANES, exp, full, largest, load, maximum, store
+from voxspace.storage.jit import njit
 
 MIN_PROBABILITY = 1e-8  # of a transition or a mixture weight
 #: Densities count as at least this far, in nats, below the frame's best. That keeps float32 clear of
@@ -16,25 +19,45 @@ MIN_LOG_RATIO = -50.0
 
 
 def coefficients(weights: np.ndarray, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
-    """A row for each Gaussian, whose product with ``[x, x^2, 1]`` is its weighted log density."""
+    """A column for each Gaussian, whose product with ``[x, x^2, 1]`` is its weighted log density."""
     constant = np.log(weights) - (np.log(2 * np.pi * variances) + means**2 / variances).sum(axis=1) / 2
-    return np.column_stack([means / variances, -0.5 / variances, constant]).astype(np.float32)
+    columns = products.padded(np.column_stack([means / variances, -0.5 / variances, constant]).T)
+    columns[-1, len(weights) :] = -np.inf
+    return columns
 
 
 def densities(gaussians: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The (n_gaussians, n_frames) densities relative to each frame's largest, and that one's logarithm."""
-    logs = gaussians @ rows.T
-    peaks = logs.max(axis=0)
-    logs -= peaks
-    return np.exp(np.maximum(logs, MIN_LOG_RATIO, out=logs), out=logs), peaks
+    """Densities relative to each frame's largest, and that one's logarithm.
+
+    The densities have a row a frame, and then a row of ones, so that lanes can be loaded from any column.
+    """
+    relative = products.empty(len(rows) + 1, gaussians.shape[1])
+    relative[-1] = 1
+    peaks = np.empty(len(rows), np.float32)
+    products.multiply(rows, gaussians, relative[:-1])
+    _exponentiate(relative, peaks)
+    return relative, peaks
+
+
+@njit(nogil=True, cache=True)
+def _exponentiate(logs: np.ndarray, peaks: np.ndarray) -> None:
+    for t in range(len(peaks)):
+        best = full(-np.inf)
+        for j in range(0, logs.shape[1], LANES):
+            best = maximum(load(logs, t, j), best)
+        peaks[t] = largest(best)
+    for t in range(len(peaks)):
+        for j in range(0, logs.shape[1], LANES):
+            ratio = load(logs, t, j) - full(peaks[t])
+            store(logs, t, j, exp(maximum(ratio, full(MIN_LOG_RATIO))))
 
 
 def reestimate(
     sums: np.ndarray, means: np.ndarray, variances: np.ndarray, floor: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """New means, and variances about them, from sums of ``[x, x^2, 1]``. An unused Gaussian stays."""
-    used = sums[:, -1:] > 1e-6
-    first, second = np.hsplit(sums[:, :-1] / np.where(used, sums[:, -1:], 1), 2)
+    used = sums[..., -1:] > 1e-6
+    first, second = np.split(sums[..., :-1] / np.where(used, sums[..., -1:], 1), 2, axis=-1)
     return np.where(used, first, means), np.where(used, np.maximum(second - first**2, floor), variances)
 
 

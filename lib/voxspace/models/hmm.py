@@ -9,9 +9,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from voxspace.errors import InputError
-from voxspace.models import gaussians
+from voxspace.models import gaussians, products
 from voxspace.models.frames import Block, Frames, blocks, over_chunks
-from voxspace.models.recursions import PAD, backward, forward
+from voxspace.models.recursions import backward, forward, weigh
 from voxspace.sequences import checked
 
 #: Past this squared distance of a Gaussian from the centre, in its own deviations, float32 loses digits.
@@ -133,26 +133,34 @@ class ErgodicHMM(BaseEstimator):
         least = min(self.startprob_.min(), self.transmat_.min(), self.weights_.min())
         return least > gaussians.MIN_PROBABILITY / 2 and not self._needs_float64
 
-    def _centred(self) -> tuple[np.ndarray, np.ndarray]:
-        d = len(self.centre_)
-        return (self.means_ - self.centre_).reshape(-1, d), self.variances_.reshape(-1, d)
-
     def _packed(self) -> "_Packed":
-        padding = (0, -self.n_states % PAD)
-        start, transitions = (
-            np.pad(p.astype(np.float32), padding) for p in (self.startprob_, self.transmat_)
+        n_states, n_mixtures = self.weights_.shape
+        if self.startprob_.shape != (n_states,) or self.transmat_.shape != (n_states, n_states):
+            raise InputError(f"The start and transition probabilities are not those of {n_states} states.")
+        parts = (self.weights_, self.means_ - self.centre_, self.variances_)
+        by_mixture = [part.swapaxes(0, 1).reshape(-1, *part.shape[2:]) for part in parts]
+        return _Packed(
+            start=products.padded(self.startprob_[None]),
+            transitions=products.padded(self.transmat_),
+            reverse=products.padded(self.transmat_.T),
+            spare=1 - products.padded(np.ones((1, n_states))),
+            emissions=gaussians.coefficients(*by_mixture),
+            n_mixtures=n_mixtures,
         )
-        emissions = gaussians.coefficients(self.weights_.ravel(), *self._centred())
-        return _Packed(start, transitions, emissions, self.n_states)
+
+    def _by_state(self, columns: np.ndarray) -> np.ndarray:
+        """The columns of packed Gaussians as an (n_states, n_mixtures, n_rows) array."""
+        return columns[:, : self.weights_.size].reshape(-1, self.n_mixtures, self.n_states).T.copy()
 
     def _step(self, frames: Frames, floor: np.ndarray) -> float:
-        log_likelihood, first, transitions, sums = frames.total(partial(_expect, self._packed()))
-        means, variances = gaussians.reestimate(sums, *self._centred(), floor)
-        self.means_ = means.reshape(self.means_.shape) + self.centre_
-        self.variances_ = variances.reshape(self.means_.shape)
-        self.weights_ = gaussians.probabilities(sums[:, -1].reshape(self.weights_.shape))
-        self.startprob_ = gaussians.probabilities(first[: self.n_states])
-        self.transmat_ = gaussians.probabilities(transitions[: self.n_states, : self.n_states])
+        log_likelihood, first, pairs, sums = frames.total(partial(_expect, self._packed()))
+        sums = self._by_state(sums)
+        centred = self.means_ - self.centre_
+        means, self.variances_ = gaussians.reestimate(sums, centred, self.variances_, floor)
+        self.means_ = means + self.centre_
+        self.weights_ = gaussians.probabilities(sums[..., -1])
+        self.startprob_ = gaussians.probabilities(self._by_state(first[None]).sum(axis=(1, 2)))
+        self.transmat_ = gaussians.probabilities(self.transmat_ * pairs[:, : self.n_states])
         return float(log_likelihood) / frames.n
 
 
@@ -182,19 +190,23 @@ def _emissions(model: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 class _Packed(NamedTuple):
+    """A model as the recursions take it."""
+
     start: np.ndarray
     transitions: np.ndarray
+    reverse: np.ndarray
+    spare: np.ndarray
     emissions: np.ndarray
-    n_states: int
+    n_mixtures: int
 
 
 def _forward(model: _Packed, block: Block) -> tuple[np.ndarray, ...]:
     densities, peaks = gaussians.densities(model.emissions, block.rows)
-    mixtures = densities.reshape(model.n_states, -1, len(peaks))
-    b = mixtures.sum(axis=1)
-    alpha, c = forward(b, block.lengths, model.start, model.transitions)
-    starts = np.cumsum(block.lengths) - block.lengths
-    return np.add.reduceat(peaks + np.log(c), starts, dtype=float), mixtures, b, alpha, c
+    b = products.empty(len(peaks), len(model.transitions))
+    alpha = products.empty(*b.shape)
+    c = np.empty_like(peaks)
+    forward(densities, model.n_mixtures, block.lengths, model.start, model.transitions, b, alpha, c)
+    return np.add.reduceat(peaks + np.log(c), block.starts, dtype=float), densities, b, alpha, c
 
 
 def _score(model: _Packed, centre: np.ndarray, sequences: Sequence[np.ndarray]) -> np.ndarray:
@@ -212,7 +224,13 @@ def _score_in_logarithms(model: Any, sequences: Sequence[np.ndarray]) -> np.ndar
 
 
 def _expect(model: _Packed, block: Block) -> tuple[np.ndarray, ...]:
-    log_likelihoods, mixtures, b, alpha, c = _forward(model, block)
-    first, transitions = backward(b, block.lengths, model.transitions, alpha, c)
-    mixtures *= b[:, None]
-    return log_likelihoods.sum(), first, transitions, mixtures.reshape(-1, len(c)) @ block.rows
+    """The log-likelihood, first frames' posteriors, transitions' counts over their probabilities, and sums."""
+    log_likelihoods, posteriors, b, alpha, c = _forward(model, block)
+    n_states = len(model.transitions)
+    shares = products.empty(*b.shape)
+    backward(block.lengths, model.reverse, b, alpha, c, shares)
+    pairs = products.empty(n_states, n_states)
+    products.multiply(alpha[:-1].T, b[1:], pairs)
+    weigh(posteriors, n_states, model.n_mixtures, shares, model.spare)
+    sums = products.product(block.rows.T, posteriors[:-1])
+    return log_likelihoods.sum(), posteriors[block.starts].sum(axis=0), pairs, sums

@@ -1,5 +1,6 @@
 """I-vectors: each utterance's place in the total-variability space (Dehak and others, 2011)."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Self
@@ -10,7 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from voxspace.errors import InputError
 from voxspace.lazy import Lazy, chunks
-from voxspace.models.frames import HELD_BYTES
+from voxspace.models import products
+from voxspace.models.frames import HELD_BYTES, sum_parts
+from voxspace.models.lanes import LANES, entry, full, load, store, total
+from voxspace.models.products import PAD, row_times
 from voxspace.models.ubm import UBM
 from voxspace.parallel import imap, pmap
 from voxspace.storage.cache import cached
@@ -86,10 +90,11 @@ class IVectorExtractor(TransformerMixin, BaseEstimator):
 
     def _step(self, batches: Sequence[Statistics], n: int, streamed: bool) -> float:
         task = partial(_expect, self.components_, _squares(self.components_))
-        totals = [0.0] * 4
-        for result in imap(task, chunks(batches, 2), local=not streamed):
-            totals = [total + part.astype(float) for total, part in zip(totals, result, strict=True)]
-        log_likelihood, weighted, cross, second = map(np.asarray, totals)
+        log_likelihood, weighted, cross, second = sum_parts(
+            imap(task, chunks(batches, 2), local=not streamed)
+        )
+        weighted = _unpacked(weighted, self.n_components)
+        second = _unpacked(second, self.n_components)
         weighted += 1e-6 * np.eye(self.n_components)  # a Gaussian may have seen no frame
         t = np.linalg.solve(weighted, cross.swapaxes(1, 2)).swapaxes(1, 2)
         self.components_ = (t @ np.linalg.cholesky(second / n)).astype(np.float32)  # minimum divergence
@@ -98,9 +103,13 @@ class IVectorExtractor(TransformerMixin, BaseEstimator):
 
 def _statistics(ubm: UBM, sequences: Sequence[np.ndarray]) -> Statistics:
     """Counts N, and sums F centred and scaled by each Gaussian, a row an utterance."""
-    counts, sums = map(np.array, zip(*map(ubm.statistics, sequences), strict=True))
-    centred = (sums - counts[..., None] * ubm.means_) / np.sqrt(ubm.variances_)
-    return counts.astype(np.float32), centred.reshape(len(counts), -1).astype(np.float32)
+    counts = np.empty((len(sequences), len(ubm.weights_)), np.float32)
+    centred = np.empty((len(sequences), *ubm.means_.shape), np.float32)
+    deviations = np.sqrt(ubm.variances_)
+    for u, (count, sums) in enumerate(ubm.each_statistics(sequences)):
+        counts[u] = count
+        centred[u] = (sums - count[:, None] * ubm.means_) / deviations
+    return counts, centred.reshape(len(counts), -1)
 
 
 @cached
@@ -108,41 +117,89 @@ def _stored_statistics(ubm: UBM, sequences: Sequence[np.ndarray]) -> Statistics:
     return _statistics(ubm, sequences)
 
 
+def _kept(rank: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and columns of a symmetric matrix that are stored: the upper half, in whole runs of `PAD`."""
+    rows, columns = np.indices((rank, rank + -rank % PAD))
+    return np.nonzero(columns >= rows - rows % PAD)
+
+
+def _unpacked(packed: np.ndarray, rank: int) -> np.ndarray:
+    rows, columns = _kept(rank)
+    inside = np.flatnonzero(columns < rank)
+    places = np.empty((rank, rank), int)
+    places[columns[inside], rows[inside]] = inside
+    places[rows[inside], columns[inside]] = inside
+    return packed.take(places, axis=-1)
+
+
 def _squares(t: np.ndarray) -> np.ndarray:
-    return (t.swapaxes(1, 2) @ t).reshape(len(t), -1)
+    """``T_k' T_k`` for each Gaussian, packed."""
+    rows, columns = _kept(t.shape[2])
+    return np.array([(part.T @ products.padded(part))[rows, columns] for part in t])
 
 
-def _natural(t: np.ndarray, squares: np.ndarray, batch: Statistics) -> tuple[np.ndarray, np.ndarray]:
-    """Each posterior's precision ``I + sum_k N_k T_k' T_k``, and ``T' F``."""
+def _posteriors(
+    t: np.ndarray, squares: np.ndarray, batch: Statistics
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Each utterance's ``E[w]`` and packed ``E[w w']``, and the log-likelihood of all."""
+    counts, sums = batch
     rank = t.shape[2]
-    precisions = batch[0] @ squares
-    precisions[:, :: rank + 1] += 1
-    return precisions.reshape(-1, rank, rank), batch[1] @ t.reshape(-1, rank)
+    linear = products.padded(sums @ t.reshape(-1, rank))
+    means = products.empty(*linear.shape)
+    moments = counts @ squares
+    upper = products.padded(np.zeros((rank, rank)))
+    inverse = products.padded(np.zeros((rank, rank)))
+    log_likelihood = _solve(moments, linear, means, upper, inverse)
+    return means[:, :rank], moments, log_likelihood
 
 
 def _ivectors(ubm: UBM, t: np.ndarray, squares: np.ndarray, sequences: Sequence[np.ndarray]) -> np.ndarray:
-    precisions, linear = _natural(t, squares, _statistics(ubm, sequences))
-    return np.linalg.solve(precisions.astype(float), linear[..., None])[..., 0]
+    return _posteriors(t, squares, _statistics(ubm, sequences))[0].astype(float)
 
 
 def _expect(t: np.ndarray, squares: np.ndarray, batches: Sequence[Statistics]) -> tuple[np.ndarray, ...]:
     counts, sums = map(np.concatenate, zip(*batches, strict=True))
-    moments, linear = _natural(t, squares, (counts, sums))
-    means, log_likelihood = _to_moments(moments, linear)
-    weighted = np.tensordot(counts.T, moments, 1)
-    return np.array(log_likelihood), weighted, (sums.T @ means).reshape(t.shape), moments.sum(axis=0)
+    means, moments, log_likelihood = _posteriors(t, squares, (counts, sums))
+    cross = (sums.T @ means).reshape(t.shape)
+    return np.array(log_likelihood), counts.T @ moments, cross, moments.sum(axis=0)
 
 
-@njit(nogil=True, cache=True)
-def _to_moments(precisions: np.ndarray, linear: np.ndarray) -> tuple[np.ndarray, float]:
-    """Turn precisions into ``E[w w']`` in place; return the means and the log-likelihood."""
-    means, log_likelihood = np.empty_like(linear), 0.0
-    for u, precision in enumerate(precisions):
-        log_determinant = 2 * np.log(np.diag(np.linalg.cholesky(precision))).sum()
-        covariance = np.linalg.inv(precision)
-        means[u] = covariance @ linear[u]
-        log_likelihood += (means[u] @ linear[u] - log_determinant) / 2
-        for i in range(len(precision)):
-            for j in range(len(precision)):
-                precision[i, j] = covariance[j, i] + means[u, i] * means[u, j]
-    return means, log_likelihood
+@njit(nogil=True, cache=True, error_model="numpy")
+def _solve(
+    packed: np.ndarray, linear: np.ndarray, means: np.ndarray, upper: np.ndarray, inverse: np.ndarray
+) -> float:
+    """Turn each ``sum_k N_k T_k' T_k`` into ``E[w w']``, fill in `means`, and return the log-likelihood.
+
+    A precision is that sum plus ``I``. `upper` is room for its Cholesky factor ``U``, and `inverse` for
+    ``W = inv(U')``, so that the covariance is ``W' W``. LAPACK takes several times as long at these sizes.
+    """
+    rank, width = upper.shape
+    whitened = np.empty((1, rank), np.float32)
+    log_likelihood = 0.0
+    for u in range(len(packed)):
+        place = 0
+        for i in range(rank):
+            for j in range(i - i % PAD, width, LANES):
+                store(upper, i, j, load(packed, u, place) - row_times(upper.T, i, upper, j, 0, i))
+                place += LANES
+            pivot = math.sqrt(1 + max(upper[i, i], 0))  # only rounding can make it negative
+            scale = full(1 / pivot)
+            for j in range(i - i % PAD, width, LANES):
+                store(upper, i, j, load(upper, i, j) * scale)
+            for j in range(0, i, LANES):
+                store(inverse, i, j, full(-1 / pivot) * row_times(upper.T, i, inverse, j, j, i))
+            inverse[i, i] = 1 / pivot
+            terms = full(0)
+            for j in range(0, i + 1, LANES):
+                terms += load(inverse, i, j) * load(linear, u, j)
+            whitened[0, i] = total(terms)
+            log_likelihood += whitened[0, i] ** 2 / 2 - math.log(pivot)
+        for j in range(0, width, LANES):
+            store(means, u, j, row_times(whitened, 0, inverse, j, j, rank))
+        place = 0
+        for i in range(rank):
+            for j in range(i - i % PAD, width, LANES):
+                covariance = row_times(inverse.T, i, inverse, j, max(i, j), rank)
+                store(packed, u, place, covariance + entry(means, u, i) * load(means, u, j))
+                place += LANES
+    return log_likelihood

@@ -1,66 +1,88 @@
 """The scaled forward and backward recursions of a hidden Markov model, over consecutive sequences.
 
-``b`` holds emission densities, a row a state and a column a frame. Transition matrices are padded with
-zeros to a multiple of `PAD` states, so that the products can take that many rows at a time.
+All matrices are padded as in `products`. ``densities`` has a row a frame and one to spare. Its columns are
+every state's first Gaussian, then every state's second, and so on. Lanes past the last state thus hold
+other Gaussians' densities, which the zeros that pad ``start`` and the transitions ``a`` cancel.
 """
 
 import numpy as np
 
+from voxspace.models.lanes import LANES, full, load, store, total
+from voxspace.models.products import row_times
 from voxspace.storage.jit import njit
 
-PAD = 8
-_FAST = {"nnan", "ninf", "nsz", "reassoc", "contract", "arcp"}
 
-
-@njit(inline="always", fastmath=_FAST)
-def _product(v: np.ndarray, t: int, a: np.ndarray, out: np.ndarray) -> None:
-    """``out = v[t] @ a``."""
-    for i in range(0, len(a), PAD):
-        v0, v1, v2, v3 = v[t, i], v[t, i + 1], v[t, i + 2], v[t, i + 3]
-        v4, v5, v6, v7 = v[t, i + 4], v[t, i + 5], v[t, i + 6], v[t, i + 7]
-        for j in range(len(out)):
-            low = v0 * a[i, j] + v1 * a[i + 1, j] + v2 * a[i + 2, j] + v3 * a[i + 3, j]
-            high = v4 * a[i + 4, j] + v5 * a[i + 5, j] + v6 * a[i + 6, j] + v7 * a[i + 7, j]
-            out[j] = low + high + (out[j] if i else np.float32(0))
-
-
-@njit(nogil=True, cache=True, fastmath=_FAST, error_model="numpy")
-def forward(b: np.ndarray, lengths: np.ndarray, start: np.ndarray, a: np.ndarray) -> tuple:
-    """Return alpha, a row a frame summing to 1, and the (n_frames,) scales c that made it so."""
-    alpha, c = np.zeros((b.shape[1], len(a)), np.float32), np.empty(b.shape[1], np.float32)
-    predicted, end = np.empty(len(a), np.float32), 0
+@njit(nogil=True, cache=True, error_model="numpy")
+def forward(
+    densities: np.ndarray,
+    n_mixtures: int,
+    lengths: np.ndarray,
+    start: np.ndarray,
+    a: np.ndarray,
+    b: np.ndarray,
+    alpha: np.ndarray,
+    c: np.ndarray,
+) -> None:
+    """Fill in the states' densities `b`, `alpha`, and its rows' sums `c`: each frame's likelihood."""
+    end = 0
     for length in lengths:
+        first = end
         end += length
-        for j in range(len(a)):
-            predicted[j] = start[j]
-        for t in range(end - length, end):
-            total = np.float32(0)
-            for j in range(len(b)):
-                predicted[j] *= b[j, t]
-                total += predicted[j]
-            c[t] = total
-            for j in range(len(a)):
-                alpha[t, j] = predicted[j] / total
-            _product(alpha, t, a, predicted)
-    return alpha, c
+        scale = full(1)
+        for t in range(first, end):
+            sums = full(0)
+            for j in range(0, a.shape[1], LANES):
+                emitted = full(0)
+                for mixture in range(n_mixtures):
+                    emitted += load(densities, t, mixture * len(a) + j)
+                predicted = load(start, 0, j) if t == first else row_times(alpha, t - 1, a, j, 0, len(a))
+                joint = predicted * (emitted * scale)
+                store(b, t, j, emitted)
+                store(alpha, t, j, joint)
+                sums += joint
+            c[t] = total(sums)
+            scale = full(np.float32(1) / c[t])
 
 
-@njit(nogil=True, cache=True, fastmath=_FAST, error_model="numpy")
-def backward(b: np.ndarray, lengths: np.ndarray, a: np.ndarray, alpha: np.ndarray, c: np.ndarray) -> tuple:
-    """Return the expected counts of first states and of transitions; turn `b` into gamma / b."""
-    arriving = np.zeros_like(alpha)  # b * beta / c: with alpha of the frame before and a, it gives xi
-    beta, reverse, first = np.empty(len(a), np.float32), a.T.copy(), np.zeros(len(a))
+@njit(nogil=True, cache=True, error_model="numpy")
+def backward(
+    lengths: np.ndarray,
+    reverse: np.ndarray,
+    b: np.ndarray,
+    alpha: np.ndarray,
+    c: np.ndarray,
+    shares: np.ndarray,
+) -> None:
+    """Fill in `shares` with ``gamma / b``, given the transposed transitions.
+
+    `alpha` and `b` are changed so that ``a * outer(alpha[t], b[t + 1])`` is ``xi[t]``, or 0 between sequences.
+    """
     end = 0
     for length in lengths:
         end += length
-        beta[:] = 1
         for t in range(end - 1, end - length - 1, -1):
-            for j in range(len(b)):
-                arriving[t, j] = b[j, t] * beta[j] / c[t]
-                b[j, t] = alpha[t, j] * beta[j] / b[j, t]
-            if t > end - length:
-                _product(arriving, t, reverse, beta)
-        for j in range(len(b)):
-            first[j] += alpha[end - length, j] * beta[j]
-            arriving[end - length, j] = 0
-    return first, a * np.dot(alpha[:-1].T, arriving[1:])
+            scale = full(np.float32(1) / c[t])
+            for j in range(0, reverse.shape[1], LANES):
+                filtered = load(alpha, t, j) * scale
+                emitted = load(b, t, j)
+                if t == end - 1:
+                    beta = full(1)
+                    store(alpha, t, j, full(0))
+                else:
+                    beta = row_times(b, t + 1, reverse, j, 0, len(reverse))
+                    store(alpha, t, j, filtered)
+                store(b, t, j, beta * (emitted * scale))
+                store(shares, t, j, beta * (filtered / emitted))
+
+
+@njit(nogil=True, cache=True)
+def weigh(
+    densities: np.ndarray, n_states: int, n_mixtures: int, shares: np.ndarray, spare: np.ndarray
+) -> None:
+    """Turn densities into posteriors. `spare` is a row of 0 for each state and 1 for the padding."""
+    for mixture in range(n_mixtures):
+        for t in range(len(shares)):
+            for j in range(0, shares.shape[1], LANES):
+                column = mixture * n_states + j
+                factor = load(shares, t, j) + load(spare, 0, j)
+                store(densities, t, column, load(densities, t, column) * factor)

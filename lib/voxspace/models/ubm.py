@@ -1,15 +1,18 @@
 """The universal background model: a large mixture of diagonal Gaussians."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from voxspace.models import gaussians
+from voxspace.lazy import chunks
+from voxspace.models import gaussians, products
 from voxspace.models.frames import BLOCK_FRAMES, Block, Frames, expand
+from voxspace.models.lanes import LANES, full, load, store, total
 from voxspace.sequences import checked
+from voxspace.storage.jit import njit
 
 
 class UBM(BaseEstimator):
@@ -59,6 +62,7 @@ class UBM(BaseEstimator):
 
         def step() -> float:
             log_likelihood, sums = frames.total(partial(_expect_block, self._coefficients()))
+            sums = sums[: self.n_components]
             centred = self.means_ - self.centre_
             means, self.variances_ = gaussians.reestimate(sums, centred, self.variances_, floor)
             self.means_, self.weights_ = means + self.centre_, gaussians.probabilities(sums[:, -1])
@@ -70,8 +74,16 @@ class UBM(BaseEstimator):
 
     def statistics(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """One sequence's (n_components,) soft counts and (n_components, n_features) sums of frames."""
-        _, sums = _expect(self._coefficients(), expand(checked(x, len(self.centre_)), self.centre_))
-        return sums[:, -1], sums[:, : len(self.centre_)] + sums[:, -1:] * self.centre_
+        return next(self.each_statistics([x]))
+
+    def each_statistics(self, sequences: Sequence[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The `statistics` of each sequence in turn."""
+        coefficients = self._coefficients()
+        d = len(self.centre_)
+        for x in sequences:
+            _, sums = _expect(coefficients, expand([checked(x, d)], self.centre_))
+            sums = sums[: len(self.weights_)]
+            yield sums[:, -1], sums[:, :d] + sums[:, -1:] * self.centre_
 
     def _coefficients(self) -> np.ndarray:
         return gaussians.coefficients(self.weights_, self.means_ - self.centre_, self.variances_)
@@ -84,10 +96,23 @@ def _expect_block(coefficients: np.ndarray, block: Block) -> tuple[np.ndarray, n
 def _expect(coefficients: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The log-likelihood, and each Gaussian's weighted sum of the rows."""
     log_likelihood, sums = np.zeros(()), np.zeros(coefficients.shape)
-    for part in np.array_split(rows, 1 + 2 * len(rows) // BLOCK_FRAMES):
+    for part in chunks(rows, BLOCK_FRAMES // 3):
         posteriors, peaks = gaussians.densities(coefficients, part)
-        totals = posteriors.sum(axis=0)
-        posteriors *= 1 / totals
-        sums += posteriors @ part
+        totals = np.empty_like(peaks)
+        _normalise(posteriors, totals)
+        sums += products.product(part.T, posteriors[:-1])
         log_likelihood += (peaks + np.log(totals)).sum(dtype=float)
-    return log_likelihood, sums
+    return log_likelihood, sums.T
+
+
+@njit(nogil=True, cache=True, error_model="numpy")
+def _normalise(densities: np.ndarray, totals: np.ndarray) -> None:
+    """Divide each row by its sum, and note that in `totals`."""
+    for t in range(len(totals)):
+        sums = full(0)
+        for j in range(0, densities.shape[1], LANES):
+            sums += load(densities, t, j)
+        totals[t] = total(sums)
+        scale = full(np.float32(1) / totals[t])
+        for j in range(0, densities.shape[1], LANES):
+            store(densities, t, j, load(densities, t, j) * scale)
