@@ -23,7 +23,7 @@ _INTERVALS = (
 def _files(tables: Sequence[str], figures: Sequence[str], scores: Sequence[str]) -> list[str]:
     return [
         *("report.html", "results.csv", "verdicts.csv", "provenance.json", RECORD),
-        *(f"tables/{name}.tex" for name in tables),
+        *(f"tables/{name}.{suffix}" for name in tables for suffix in ("tex", "csv")),
         *(f"figures/{name}.{suffix}" for name in figures for suffix in ("png", "pdf")),
         *(f"scores/{name}.csv" for name in scores),
     ]

@@ -10,6 +10,8 @@ from voxspace.record.results import Cell, Verdict, rounded
 if TYPE_CHECKING:
     from voxspace.metrics.intervals import Estimate
 
+_NARROW = 0.1  # an interval that two decimals show too coarsely, as one of a cost may be
+
 
 @dataclass(frozen=True)
 class Stated:
@@ -45,6 +47,9 @@ def judge_together(stated: dict[str, Stated], unit: str) -> dict[str, Verdict]:
     from voxspace.metrics.verdicts import Claim, judge
 
     verdicts = {name: claim.unjudged() for name, claim in stated.items()}
+    differences = [verdict.difference for verdict in verdicts.values()]
+    widths = [cell.high - cell.low for cell in differences if cell.low is not None and cell.high is not None]
+    digits = 3 if any(0 < width < _NARROW for width in widths) else 2
     first = []
     second = []
     for name, claim in stated.items():
@@ -54,6 +59,7 @@ def judge_together(stated: dict[str, Stated], unit: str) -> dict[str, Verdict]:
         verdict.outcome = found.outcome
         verdict.reason = found.reason
         verdict.unit = unit
+        verdict.digits = digits
         verdict.speakers_needed = found.groups_needed
         if found.low is not None:
             verdict.corrected = replace(verdict.difference, low=rounded(found.low), high=rounded(found.high))

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from voxspace.record import latex
 from voxspace.record.pages import render
-from voxspace.record.results import Cell, Run, save_runs
+from voxspace.record.results import Cell, Run, Table, save_runs
 from voxspace.spreadsheet import write_csv
 
 #: The file from which pages are rebuilt.
@@ -31,13 +32,17 @@ def file_name(text: str) -> str:
 def result_rows(run: Run) -> Iterator[list[object]]:
     """Yield one row of `RESULT_COLUMNS` for each table cell."""
     for table in run.tables.values():
-        for row, cells in table.rows.items():
-            for column, cell in cells.items():
-                yield [
-                    *(run.corpus.get("name"), table.name, row, column),
-                    *(cell.value, cell.low, cell.high, cell.published),
-                    *(cell.reliable, cell.reason, run.corpus.get("origin"), run.label),
-                ]
+        yield from _table_rows(run, table)
+
+
+def _table_rows(run: Run, table: Table) -> Iterator[list[object]]:
+    for row, cells in table.rows.items():
+        for column, cell in cells.items():
+            yield [
+                *(run.corpus.get("name"), table.name, row, column),
+                *(cell.value, cell.low, cell.high, cell.published),
+                *(cell.reliable, cell.reason, run.corpus.get("origin"), run.label),
+            ]
 
 
 def verdict_rows(run: Run) -> Iterator[list[object]]:
@@ -61,14 +66,20 @@ def write_tables(folder: Path, runs: Sequence[Run]) -> None:
     write_csv(folder / "verdicts.csv", VERDICT_COLUMNS, (r for x in runs for r in verdict_rows(x)))
 
 
+def _write_table(folder: Path, run: Run, table: Table) -> None:
+    """Write ``<name>.csv``, with the table's rows of ``results.csv``, and ``<name>.tex``."""
+    name = file_name(table.name)
+    write_csv(folder / f"{name}.csv", RESULT_COLUMNS, _table_rows(run, table))
+    layout = {"caption": latex.caption(table.title), "pages": latex.pages(table)}
+    (folder / f"{name}.tex").write_text(render("table.tex", table=table, run=run, **layout), encoding="utf-8")
+
+
 def write_results(folder: Path, runs: list[Run]) -> None:
     """Write every file that follows from the runs of one notebook."""
     write_tables(folder, runs)
     for run in runs:
         for table in run.tables.values():
-            path = folder / run.folder / "tables" / f"{file_name(table.name)}.tex"
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(render("table.tex", table=table, run=run), encoding="utf-8")
+            _write_table(folder / run.folder / "tables", run, table)
     provenance = [
         {
             "run": run.label,

@@ -5,34 +5,12 @@ import re
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
+from voxspace.record.latex import escape_latex
 from voxspace.record.results import ORIGINS, RULE, claims, side_by_side
 from voxspace.spreadsheet import legible
 
 if TYPE_CHECKING:
     import jinja2
-
-_LATEX = {
-    **{char: "\\" + char for char in "&%$#_{}"},
-    **{char: f"${char}$" for char in "<>|"},
-    **{char: f"{{{char}}}" for char in "[]*"},  # else read as options of a preceding line break
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "\n": " ",
-    "\N{DAGGER}": r"$^\dagger$",
-    "\N{MINUS SIGN}": "$-$",
-    "\N{INFINITY}": r"$\infty$",
-    "\N{GREATER-THAN OR EQUAL TO}": r"$\geq$",
-    "\N{LESS-THAN OR EQUAL TO}": r"$\leq$",
-    "\N{GREEK SMALL LETTER ALPHA}": r"$\alpha$",
-    "\N{GREEK SMALL LETTER LAMDA}": r"$\lambda$",
-    "\N{GREEK CAPITAL LETTER DELTA}": r"$\Delta$",
-}
-
-
-def escape_latex(value: object) -> str:
-    """Make text literal in LaTeX."""
-    return legible(str(value)).translate(str.maketrans(_LATEX))
 
 
 class _Link(str):

@@ -19,7 +19,7 @@ from voxspace.record.files import file_name, write_results
 from voxspace.record.journal import Journal
 from voxspace.record.lineage import lineage_of
 from voxspace.record.pages import part
-from voxspace.record.results import Cell, Run, Table
+from voxspace.record.results import Cell, Run, Table, unsigned_zeros
 from voxspace.resources import bundled
 from voxspace.spreadsheet import write_csv
 
@@ -114,7 +114,7 @@ class Record:
         `cells` maps ``(row, column)`` to an estimate or a number, in the units to be
         shown, or to the reason why it cannot be computed.
         """
-        table = Table(name, title, note, digits, {})
+        table = Table(name, title, unsigned_zeros(note), digits, {})
         for (row, column), value in cells.items():
             cell = Cell.of(value)
             cell.published = self._published.get((name, str(row), str(column)), "")
@@ -191,6 +191,7 @@ class Record:
 
     def say(self, text: str) -> None:
         """Show a computed sentence."""
+        text = unsigned_zeros(text)
         self._journal.add("sentence", text, None)
         self._show(part("sentence", text), text)
 
@@ -229,7 +230,7 @@ class Record:
 
         if synthetic is None:
             synthetic = self._heading.corpus.get("origin") == "synthetic"
-        picture = Picture.of(figure, caption, synthetic=synthetic)
+        picture = Picture.of(figure, unsigned_zeros(caption), synthetic=synthetic)
         self._journal.add("figure", file_name(name), picture)
         return picture
 

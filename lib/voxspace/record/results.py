@@ -3,6 +3,7 @@
 import json
 import math
 import numbers
+import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -34,7 +35,12 @@ def rounded(number: float | None) -> float | None:
     """Drop the digits that depend on the order of floating-point sums."""
     if number is None or not math.isfinite(number):
         return None
-    return float(f"{number:.6g}")
+    return float(f"{number:z.6g}")
+
+
+def unsigned_zeros(text: str) -> str:
+    """A computed sentence without the minus of a number that has been rounded to zero."""
+    return re.sub(r"(?<![^\s(\[])-(0\.0+(?!\.?\w)|0(?=%| points))", r"\1", text)
 
 
 @dataclass
@@ -68,13 +74,13 @@ class Cell:
         """Format the value; a count keeps no decimals."""
         if self.value is None:
             return ""
-        return f"{self.value:{sign},.{0 if isinstance(self.value, int) else digits}f}"
+        return f"{self.value:{sign}z,.{0 if isinstance(self.value, int) else digits}f}"
 
     def interval(self, digits: int, sign: str = "") -> str:
         """Format the interval, with a dagger if it rests on too few speakers."""
         if self.low is None or self.high is None:
             return ""
-        low, high = (f"{end:{sign}.{digits}f}" for end in (self.low, self.high))
+        low, high = (f"{end:{sign}z,.{digits}f}" for end in (self.low, self.high))
         return f"[{low}, {high}]" + ("" if self.reliable else "†")
 
 
@@ -121,6 +127,8 @@ class Verdict:
         Whether it is one of the paper's main claims.
     again, again_difference
         The outcome and the difference in a second run with other seeds, if there was one.
+    digits
+        The decimals shown, which are the same for all the verdicts of a run.
     """
 
     claim: str
@@ -137,22 +145,24 @@ class Verdict:
     again: str = ""
     again_difference: Cell | None = None
     reason: str = ""
+    digits: int = 2
 
     @property
     def evidence(self) -> str:
         """The difference with its interval, or why the claim was not tested."""
         cell = self.difference
-        digits = 3 if 0 < max(abs(cell.low or 0), abs(cell.high or 0)) < 1 else 1
-        return cell.reason or f"{cell.text(digits, '+')} {cell.interval(digits, '+')}"
+        return cell.reason or f"{cell.text(self.digits, '+')} {cell.interval(self.digits, '+')}"
 
     @property
     def explanation(self) -> str:
         """Why the outcome is what it is, in a few sentences."""
         sentences = [self.reason] if self.reason != self.difference.reason else []
         if self.corrected:
-            sentences.append(f"The verdict rests on the wider interval {self.corrected.interval(2, '+')}.")
+            sentences.append(
+                f"The verdict rests on the wider interval {self.corrected.interval(self.digits, '+')}."
+            )
         if self.paper_gain is not None:
-            sentences.append(f"The paper's gain would be {self.paper_gain:+.2f} here.")
+            sentences.append(f"The paper's gain would be {self.paper_gain:+z.{self.digits}f} here.")
         if self.speakers_needed:
             sentences.append(
                 f"About {self.speakers_needed:,} {self.unit}s would decide it; there are {self.speakers:,}."
