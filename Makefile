@@ -17,7 +17,9 @@ lab: install
 	$(BIN)/jupyter lab notebooks/start_here.ipynb
 
 figures: install
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[whisper]"
 	$(BIN)/voxspace run lfda tfpc fpca language_systems speaker_systems --preset open --out reports/open --markdown figures
+	$(BIN)/python scripts/update_readme.py
 
 bench: install
 	$(PYTHON) -m venv .venv-peer

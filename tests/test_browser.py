@@ -122,6 +122,13 @@ def test_a_control_changes_the_picture_in_jupyterlab(lab, page):
     assert picture.evaluate("image => image.decode().then(() => image.naturalWidth)") > 500
 
 
+HINTS_MATCH_OVERFLOW = """async () => {
+    await new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)));
+    return [...document.querySelectorAll(".scroll")].filter(box => box.checkVisibility()).every(box =>
+        box.scrollWidth > box.clientWidth == parseFloat(getComputedStyle(box, "::before").height) > 0);
+}"""
+
+
 @pytest.mark.parametrize("width", [1300, 375])
 def test_reports_fit_the_screen_and_load_nothing(demo_reports, page, width):
     requests = []
@@ -132,5 +139,6 @@ def test_reports_fit_the_screen_and_load_nothing(demo_reports, page, width):
         page.goto(path.as_uri())
         assert page.evaluate("document.documentElement.scrollWidth") <= width, path
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        assert page.evaluate(HINTS_MATCH_OVERFLOW), path
         assert page.locator("script, details[open]").count() == 0
     assert [url for url in requests if not url.startswith("data:")] == [path.as_uri() for path in pages]

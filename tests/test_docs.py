@@ -7,10 +7,13 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import unquote
 
 import pytest
 
+from voxspace.batch import stored
 from voxspace.batch.notebooks import collection
+from voxspace.record.results import load_runs
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -18,6 +21,10 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 def blocks(page):
     return re.findall(r"^```(\w+) ?(\S*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+
+
+def without_code(page):
+    return re.sub(r"(`+).+?\1", "code", page.read_text(encoding="utf-8"), flags=re.S)
 
 
 @pytest.mark.slow
@@ -45,8 +52,8 @@ def test_examples_run(page, tmp_path, record_clip, monkeypatch):
 
 def test_links_lead_somewhere():
     for page in [*PAGES, *ROOT.glob("figures/**/*.md")]:
-        for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8")):
-            assert (page.parent / target).exists(), (page, target)
+        for target in re.findall(r"(?<!\\)\]\(([^)#:]+)[)#]", without_code(page)):
+            assert (page.parent / unquote(target)).exists(), (page, target)
 
 
 def test_the_references_list_every_parameter_and_name():
@@ -57,3 +64,13 @@ def test_the_references_list_every_parameter_and_name():
     for module, listed in re.findall(r"\| `(voxspace\.\w+)` \| (.*) \|", library):
         names, found = set(re.findall(r"\w+", listed)), importlib.import_module(module)
         assert names == set(getattr(found, "__all__", names & set(dir(found))))
+
+
+@pytest.mark.skipif(not stored.load(), reason="needs the results of make figures")
+def test_the_readme_and_the_stored_results_are_those_of_the_figures():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert readme == stored.with_readme_table(readme), "run scripts/update_readme.py"
+    records = [load_runs(path) for path in sorted(ROOT.glob("figures/*/record.json"))]
+    kept = sorted((run for findings in stored.load() for run in findings.runs), key=lambda run: run.notebook)
+    assert kept == stored.select(records)
+    assert {"lfda", "tfpc", "fpca"} <= {run.notebook for run in kept}

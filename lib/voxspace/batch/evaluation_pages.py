@@ -15,15 +15,13 @@ from voxspace.plots import errors
 from voxspace.protocols.trials import FOLD_SPEAKERS
 from voxspace.record.files import RECORD
 
-_INTERVALS = (
-    "Intervals come from a bootstrap over speakers; one of no width only says that the speakers did alike."
-)
+_INTERVALS = "Intervals come from resampling {unit}s; one of no width only says that the {unit}s did alike."
 
 
 def _files(tables: Sequence[str], figures: Sequence[str], scores: Sequence[str]) -> list[str]:
     return [
         *("report.html", "results.csv", "verdicts.csv", "provenance.json", RECORD),
-        *(f"tables/{name}.{suffix}" for name in tables for suffix in ("tex", "csv")),
+        *(f"tables/{name}.{suffix}" for name in tables for suffix in ("csv", "tex")),
         *(f"figures/{name}.{suffix}" for name in figures for suffix in ("png", "pdf")),
         *(f"scores/{name}.csv" for name in scores),
     ]
@@ -49,7 +47,8 @@ def language_page(page: Page, result: LanguageEvaluation) -> None:
     page.heading("Errors")
     if untested := sorted(set(result.languages) - set(known["language"])):
         page.say(f"The model can also answer {some(untested, 30)}, in which there is no item.")
-    note = f"An item that is given no language counts as an error. {_INTERVALS}"
+    intervals = _INTERVALS.format(unit=result.corpus.unit)
+    note = f"An item that is given no language counts as an error. {intervals}"
     page.table("errors", _column(result.measures()), title="In the model's languages", note=note, digits=2)
     page.table("languages", result.by_language(), title="By language")
     if silent := items["id"][items["decided"] == ""].tolist():
@@ -102,7 +101,7 @@ def speaker_page(page: Page, result: SpeakerEvaluation, false_accept: float) -> 
     note = (
         "A refused target trial is a miss. For the equal error rate (EER) and minDCF, the lowest cost where 1% "
         "of trials are targets, a refusal scores below all else. Cllr, in bits, is of the trials not refused. "
-        f"For both costs, 1 is no better than not listening. {_INTERVALS}"
+        f"For both costs, 1 is no better than not listening. {_INTERVALS.format(unit=result.corpus.unit)}"
     )
     title = f"At a stated false-accept rate of {100 * false_accept:g}%"
     page.table("errors", _column(result.measures()), title=title, note=note, digits=2)

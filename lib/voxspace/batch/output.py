@@ -20,8 +20,8 @@ from voxspace.storage.atomic import replacing
 
 LEDGER = ".voxspace-files.json"
 
-#: By their names relative to the folder, each a file to copy or a text.
-Files = Mapping[str, Path | str]
+#: By their names relative to the folder, each a file to copy, a text or bytes.
+Files = Mapping[str, Path | str | bytes]
 #: For each file, the SHA-256 digests that it may have: two while it is being replaced, none in version 1.
 Digests = dict[str, list[str]]
 
@@ -132,11 +132,13 @@ def _digests(files: Digests | list[str]) -> Digests:
     return {name: list(files[name]) if isinstance(files, dict) else [] for name in inside}
 
 
-def _bytes(content: Path | str) -> bytes:
-    return content.read_bytes() if isinstance(content, Path) else content.encode(errors="backslashreplace")
+def _bytes(content: Path | str | bytes) -> bytes:
+    if isinstance(content, str):
+        return content.encode(errors="backslashreplace")
+    return content.read_bytes() if isinstance(content, Path) else content
 
 
-def _digest(content: Path | str) -> str:
+def _digest(content: Path | str | bytes) -> str:
     return hashlib.sha256(_bytes(content)).hexdigest()
 
 

@@ -25,12 +25,18 @@ class Page(Record):
         """Begin a section."""
         self._parts.append(part("heading", text))
 
-    def figure(self, name: str, figure: Figure, caption: str) -> None:
+    def table(self, name: str, *arguments: Any, **options: Any) -> None:
+        """Add a table, with links to its CSV and LaTeX."""
+        super().table(name, *arguments, **options)
+        self._parts.append(part("table_files", ".", name))
+
+    def figure(self, name: str, figure: Figure, caption: str, *, synthetic: bool | None = None) -> None:
         """Add a figure, and keep it as PNG and PDF."""
-        picture = self._keep_figure(name, figure, caption)
-        self._parts.append(
-            part("picture", base64.b64encode(picture.png).decode(), picture.width, picture.caption)
-        )
+        picture = self._keep_figure(name, figure, caption, synthetic)
+        self._parts += [
+            part("picture", base64.b64encode(picture.png).decode(), picture.width, picture.caption),
+            part("figure_files", ".", name),
+        ]
 
     def publish(self, output: Output) -> None:
         """Write ``report.html`` and the record's files, in place of those of an earlier page of this name."""

@@ -1,5 +1,6 @@
 """From what the user asked for to a list of executions, all checked before any starts."""
 
+import importlib
 import math
 import os
 from collections.abc import Sequence
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from voxspace.corpus import Corpus
 
 MAX_RUNS = 1000
+#: The modules that each extra brings.
+EXTRAS = {"whisper": ("huggingface_hub", "ml_dtypes", "onnx", "safetensors"), "cluster": ("distributed",)}
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,10 @@ class Job:
     swept: dict[str, Any]
     #: Why it is bound to fail, where that is plain without a kernel.
     refusal: str = ""
+    #: The extra that its preset needs, if that is not installed. The job is then left out.
+    lacks: str = ""
+    #: Whether it is a bundled notebook's open preset, with nothing changed.
+    is_reference: bool = False
 
 
 def parse_assignments(texts: Sequence[str]) -> dict[str, Any]:
@@ -102,7 +109,7 @@ def plan(names: Sequence[str], preset: str, given: dict[str, Any]) -> list[Job]:
     objections = []
     suited = []
     for job in jobs:
-        corpus = _corpus(job, chosen=bool(named))
+        corpus = None if job.lacks else _corpus(job, chosen=bool(named))
         if corpus is None:
             suited.append(job)
         elif objection := _objection(job, corpus, chosen=bool(named)):
@@ -142,14 +149,34 @@ def _expand(notebook: Notebook, preset: str, given: dict[str, Any]) -> list[Job]
     if not 0 < math.prod(map(len, choices.values())) <= MAX_RUNS:
         raise InputError(f"A sweep has from 1 to {MAX_RUNS} runs a notebook, and no empty list.")
     bases = [{}] if "corpus" in choices else notebook.about.get("presets", {}).get(preset, [{}])
-    settings = [
-        validate({**base, **dict(zip(choices, values, strict=True))}, notebook.parameters)
-        for base in bases
-        for values in product(*choices.values())
-    ]
     varied = [name for name, values in choices.items() if len(values) > 1 and name != "corpus"]
-    distinct = {repr(parameters): parameters for parameters in settings}.values()
-    return [Job(notebook, parameters, {name: parameters[name] for name in varied}) for parameters in distinct]
+    is_reference = preset == "open" and not choices and _is_bundled(notebook)
+    jobs: dict[str, Job] = {}
+    for base in bases:
+        settings = dict(base)
+        lacks = _lacking(settings.pop("needs", ""))
+        for values in product(*choices.values()):
+            parameters = validate(settings | dict(zip(choices, values, strict=True)), notebook.parameters)
+            swept = {name: parameters[name] for name in varied}
+            job = Job(notebook, parameters, swept, lacks=lacks, is_reference=is_reference)
+            jobs.setdefault(repr(parameters), job)
+    return list(jobs.values())
+
+
+def _is_bundled(notebook: Notebook) -> bool:
+    return notebook.path.parent.resolve() == bundled("notebooks").resolve()
+
+
+def _lacking(extra: str) -> str:
+    """The extra's name if it is not installed."""
+    if extra and extra not in EXTRAS:
+        raise InputError(f"A preset needs '{extra}', but the extras are {' and '.join(EXTRAS)}.")
+    try:
+        for module in EXTRAS.get(extra, ()):
+            importlib.import_module(module)
+    except ImportError:
+        return extra
+    return ""
 
 
 def _corpus(job: Job, chosen: bool) -> "Corpus | None":
@@ -180,7 +207,7 @@ def _refusal(job: Job, corpus: "Corpus") -> str:
     from voxspace.protocols.splits import require_languages
     from voxspace.protocols.trials import require_phrases
 
-    if job.notebook.path.parent != bundled("notebooks").absolute():
+    if not _is_bundled(job.notebook):
         return ""
     given = job.parameters
     try:

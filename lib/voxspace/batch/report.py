@@ -1,10 +1,10 @@
 """Turn executed notebooks into one self-contained page."""
 
-import base64
 import html
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import quote
 
 from latex2mathml.converter import convert
 from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
@@ -12,8 +12,11 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
+from voxspace.batch import stored
+from voxspace.batch.blocks import Block, read_blocks
 from voxspace.batch.notebooks import Notebook
-from voxspace.record.pages import render
+from voxspace.batch.ranking import rankings
+from voxspace.record.pages import part, render
 from voxspace.record.results import Run
 
 
@@ -55,47 +58,55 @@ def _mathml(latex: str, display: str) -> str:
         return f"<code>{html.escape(latex)}</code>"
 
 
-def report_page(notebook: Notebook, runs: list[Run], executed: list[Any], failed: Sequence[str] = ()) -> str:
-    """The verdicts, each run's cells, then the provenance. Prose and code stand once, with the first run."""
+def report_page(
+    notebook: Notebook,
+    runs: list[Run],
+    executed: list[Any],
+    failed: Sequence[str] = (),
+    *,
+    compared: bool = False,
+) -> str:
+    """The summary, each run's cells, then the provenance. Prose and code stand once, with the first run."""
     pairs = enumerate(zip(runs, executed, strict=True))
-    sections = [_section(run, cells, number) for number, (run, cells) in pairs]
-    code_style = HtmlFormatter(style="friendly").get_style_defs(".highlight")
     return render(
-        "report.html", notebook=notebook, runs=runs, sections=sections, code_style=code_style, failed=failed
+        "report.html",
+        notebook=notebook,
+        runs=runs,
+        sections=[_section(run, read_blocks(cells, run), number) for number, (run, cells) in pairs],
+        code_style=HtmlFormatter(style="friendly").get_style_defs(".highlight"),
+        failed=failed,
+        compared=compared,
+        has_stored="paper" in notebook.about and bool(stored.load()),
+        rankings=rankings(runs) if compared else [],
     )
 
 
-def _section(run: Run, executed: Any, number: int) -> Section:
+def _section(run: Run, blocks: list[Block], number: int) -> Section:
     renderer = _Renderer(f"run{number}")
     markdown = MarkdownWithMath(renderer=renderer)
     parts = []
     waiting = ""  # a later run's heading, shown only if some output follows it
-    for cell in executed.cells:
-        if cell.cell_type == "markdown" and not number:
-            parts.append(markdown.render(cell.source))
-        elif cell.cell_type == "markdown" and cell.source.startswith("## "):
-            waiting = cell.source.partition("\n")[0]
-        elif cell.cell_type == "code":
-            if not number:
-                code = highlight(cell.source, PythonLexer(), HtmlFormatter())
+    for block in blocks:
+        if block.html:
+            parts += [markdown.render(waiting), _result(run, block)]
+            waiting = ""
+        elif block.kind == "code":
+            if number == 0:
+                code = highlight(block.key, PythonLexer(), HtmlFormatter())
                 parts.append(f"<details><summary>Code</summary>{code}</details>")
-            if outputs := "".join(map(_output, cell.outputs)):
-                parts += [markdown.render(waiting), outputs]
-                waiting = ""
-    return Section(run, "\n".join(parts), renderer.headings)
+        elif number == 0:
+            parts.append(markdown.render(block.key))
+        elif block.key.startswith("## "):
+            waiting = block.key.partition("\n")[0]
+    return Section(run, "\n".join(filter(None, parts)), renderer.headings)
 
 
-def _output(output: Any) -> str:
-    data = output.get("data", {})
-    if output.get("metadata", {}).get("closing"):  # the page has its own verdicts and provenance
-        return ""
-    if output.get("name") == "stderr":  # warnings stay in the executed notebook
-        return ""
-    if "image/png" in data:
-        image = base64.b64encode(base64.b64decode(data["image/png"])).decode()
-        text = data.get("text/plain", "")
-        return f'<img alt="{html.escape(text)}" src="data:image/png;base64,{image}">'
-    if "text/html" in data:
-        return f'<div class="output">{data["text/html"]}</div>'
-    text = output.get("text") or data.get("text/plain", "")
-    return f"<pre>{html.escape(text)}</pre>" if text else ""
+def _result(run: Run, block: Block) -> str:
+    """An output, with links to its files."""
+    if block.kind == "table":
+        return block.html + part("table_files", quote(run.folder), block.key)
+    if block.kind == "figure":
+        return block.html + part("figure_files", quote(run.folder), block.key)
+    if block.kind == "verdicts" and run.corpus.get("origin") == "synthetic":
+        return part("verdicts", list(run.verdicts.values()), True)
+    return block.html

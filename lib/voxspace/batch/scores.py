@@ -17,8 +17,8 @@ from voxspace.record.results import RULE
 
 FILES = (
     *("report.html", "results.csv", "verdicts.csv", "provenance.json", RECORD),
-    *("tables/trials.tex", "tables/errors.tex", "tables/det.tex", "figures/det.png", "figures/det.pdf"),
-    *("tables/trials.csv", "tables/errors.csv", "tables/det.csv"),
+    *(f"tables/{name}.{suffix}" for name in ("trials", "errors", "det") for suffix in ("csv", "tex")),
+    *("figures/det.png", "figures/det.pdf"),
 )
 _TABLED_RATES = (0.001, 0.01, 0.1)
 _DRAWN_RATES = np.geomspace(0.0001, 0.7, 80)

@@ -68,7 +68,8 @@ def run(
         signal.signal(signal.SIGTERM, handler)
     if failures:
         sys.exit(2 if all(isinstance(failure, InputError) for failure in failures) else 1)
-    click.echo(out / ("comparison.html" if files else "index.html"))
+    if not all(job.lacks for job in jobs):
+        click.echo(out / ("comparison.html" if files else "index.html"))
 
 
 @click.command()

@@ -5,6 +5,7 @@ import re
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
+from voxspace.record import wording
 from voxspace.record.latex import escape_latex
 from voxspace.record.results import ORIGINS, RULE, claims, side_by_side
 from voxspace.spreadsheet import legible
@@ -13,15 +14,21 @@ if TYPE_CHECKING:
     import jinja2
 
 
-class _Link(str):
-    """Part of an address, already escaped."""
+class _Markdown(str):
+    """Text that is Markdown already."""
 
 
 def escape_markdown(value: object) -> str:
     """Make text literal in Markdown, on one line."""
-    if isinstance(value, _Link):
+    if isinstance(value, _Markdown):
         return value
     return re.sub(r"([\\`*_\[\]<>|$&#~])", r"\\\1", " ".join(str(value).split()))
+
+
+def _file_name(text: str) -> str:
+    from voxspace.record.files import file_name  # which imports this module
+
+    return file_name(text)
 
 
 @functools.cache
@@ -38,7 +45,10 @@ def _environment(suffix: str) -> "jinja2.Environment":
         keep_trailing_newline=True,
     )
     environment.globals.update(ORIGINS=ORIGINS, RULE=RULE, claims=claims, side_by_side=side_by_side)
-    environment.filters["link"] = lambda name: _Link(quote(name))
+    environment.globals["say"] = wording
+    environment.filters["link"] = lambda name: _Markdown(quote(legible(name)))
+    environment.filters["markdown"] = _Markdown
+    environment.filters["file_name"] = _file_name
     return environment
 
 
