@@ -6,31 +6,39 @@ Vectors are cached, but scores by a caller's scorer never are.
 
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import closing
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
-from typing import NamedTuple, cast
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 from sklearn.base import clone
 
 from voxspace.corpus import Corpus
-from voxspace.dtw import dtw_distances
+from voxspace.dtw import dtw_distances, register
 from voxspace.errors import InputError
 from voxspace.features import FrontEnd
 from voxspace.features.phrases import Trimmed, moments, phrase_rate, quietest
 from voxspace.functional import BasisSmoother, FunctionalPCA
 from voxspace.lazy import Lazy, take
+from voxspace.metrics import Estimate
 from voxspace.parallel import imap, pmap
 from voxspace.protocols.extraction import extract
 from voxspace.protocols.trials import TrialBlock, Trials
+from voxspace.sampling import spread
 from voxspace.storage.cache import cached
+from voxspace.storage.digest import digest
+from voxspace.storage.kept import Kept
 
 Scorer = Callable[[np.ndarray, np.ndarray], np.ndarray]  # (n, d) enrolments, (m, d) tests -> (n, m)
 Folded = Mapping[int, Sequence[np.ndarray]]  # every item's trajectory, as each fold sees it
 Vectors = tuple[np.ndarray, np.ndarray]  # of one block's enrolments, and of its tests
+K = TypeVar("K")
 
+STANDARDISED_DTW = "DTW, features standardised"
+PLAIN_DTW = "DTW, features not standardised"
 DEVIATION_ITEMS = 500  # of a fold's background, at most, that give the features' deviations
 PENALTY_ITEMS = 2000  # likewise, that choose the smoother's penalty
+TEMPLATE_ITEMS = 20  # of a block's background, at most, among which a template is chosen
 
 
 class BlockItems(NamedTuple):
@@ -41,17 +49,41 @@ class BlockItems(NamedTuple):
     tests: Sequence[np.ndarray]
 
 
+class _Rows:
+    """Item `row` of a lazy sequence, computed once. Every fold and every method reads it again."""
+
+    def __init__(self, items: Lazy[np.ndarray]) -> None:
+        self._items = items
+        self._kept = Kept(items.__getitem__)
+
+    def __call__(self, row: int) -> np.ndarray:
+        return self._kept(row)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self._items)
+
+
 def trajectories(
-    corpus: Corpus, n_ceps: int = 16, *, skip_bad: bool = False
+    corpus: Corpus, n_ceps: int = 16, *, margin: int = Trimmed.margin, skip_bad: bool = False
 ) -> tuple[Corpus, Sequence[np.ndarray], Sequence[np.ndarray] | None]:
     """The corpus, each item's trajectory, and its quietest frames' cepstrum if there is audio.
 
-    Audio is analysed at 16 kHz, or at 8 kHz if any of it has a lower rate than 16.
+    Audio is analysed at 16 kHz, or at 8 kHz if any of it has a lower rate than 16. `margin` frames are
+    kept on either side of the speech.
     """
     if corpus.content == "sequences":
         return corpus, corpus.sequences, None
     corpus, utterances = extract(corpus, FrontEnd(phrase_rate(corpus), n_ceps), skip_bad=skip_bad)
-    return corpus, utterances.map(Trimmed()), utterances.map(quietest)
+    rows = list(range(len(corpus)))
+    trimmed = _Rows(utterances.map(Trimmed(margin)))
+    quiet = _Rows(utterances.map(quietest))
+    return corpus, Lazy(trimmed, rows), Lazy(quiet, rows)
+
+
+def unscaled(trials: Trials, sequences: Sequence[np.ndarray]) -> Folded:
+    """For each fold, the trajectories as they are."""
+    return {block.fold: sequences for block in trials.blocks}
 
 
 def standardised(trials: Trials, sequences: Sequence[np.ndarray]) -> Folded:
@@ -72,6 +104,20 @@ def dtw_scores(trials: Trials, sequences: Folded) -> np.ndarray:
     """The negated DTW distance of every trial."""
     blocks = [block_items(block, sequences[block.fold]) for block in trials.blocks]
     return np.concatenate(pmap(_dtw_scores, blocks, label="DTW"))
+
+
+def both_dtws(trials: Trials, sequences: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+    """`dtw_scores` with and without standardising, by name. Either may be the better baseline."""
+    return {
+        STANDARDISED_DTW: dtw_scores(trials, standardised(trials, sequences)),
+        PLAIN_DTW: dtw_scores(trials, unscaled(trials, sequences)),
+    }
+
+
+def percent_eers(trials: Trials, scores: Mapping[K, np.ndarray]) -> dict[K, Estimate]:
+    """Each system's equal error rate in percent, with one threshold for all trials."""
+    rates = pmap(trials.errors.eer, scores.values(), label="Intervals", local=True)
+    return {key: 100 * rate for key, rate in zip(scores, rates, strict=True)}
 
 
 def vector_scores(trials: Trials, vectors: Sequence[np.ndarray], scorer: Scorer) -> np.ndarray:
@@ -99,6 +145,8 @@ def functional_scores(
     fpca: FunctionalPCA,
     nharm: Iterable[int],
     scorers: Mapping[str, Scorer],
+    *,
+    registered: bool = False,
 ) -> dict[tuple[int | None, str], np.ndarray]:
     """Scores by number of harmonics (None for the raw coefficients) and by scorer.
 
@@ -110,6 +158,8 @@ def functional_scores(
         Takes the place of ``fpca.n_components``. Numbers above that of the basis functions are left out.
     scorers
         Functions from ``(n, d)`` enrolment and ``(m, d)`` test vectors to ``(n, m)`` scores, by name.
+    registered
+        First warp every trajectory onto the time axis of the most typical one in its block's background.
     """
     smoother = BasisSmoother() if fpca.smoother is None else fpca.smoother
     sizes = sorted({n for n in nharm if n <= smoother.n_basis})
@@ -121,7 +171,7 @@ def functional_scores(
     tasks = [(analyses[block.fold], block_items(block, sequences[block.fold])) for block in trials.blocks]
 
     scores: dict[tuple[int | None, str], list[np.ndarray]] = {}
-    blocks = cast(Generator, imap(_functional_vectors, tasks, label="FPCA"))
+    blocks = cast(Generator, imap(partial(_functional_vectors, registered), tasks, label="FPCA"))
     with closing(blocks):  # a scorer that fails stops the work on later blocks
         for raw, (enrolled, tested) in blocks:
             n_features = enrolled.shape[1] // most
@@ -188,10 +238,18 @@ def _fitted_smoother(task: tuple[BasisSmoother, Sequence[np.ndarray]]) -> BasisS
     return smoother.fit(sequences)
 
 
+def _registered(block: BlockItems) -> BlockItems:
+    candidates = list(take(block.background, spread(len(block.background), TEMPLATE_ITEMS)))
+    template = candidates[dtw_distances(candidates).sum(axis=1).argmin()]
+    return BlockItems(*([register(x, template) for x in part] for part in block))
+
+
 @cached
-def _functional_vectors(task: tuple[FunctionalPCA, BlockItems]) -> tuple[Vectors, Vectors]:
+def _functional_vectors(registered: bool, task: tuple[FunctionalPCA, BlockItems]) -> tuple[Vectors, Vectors]:
     """One block's raw coefficients, and its FPCA scores."""
     unfitted, block = task
+    if registered:
+        block = _registered(block)
     fpca = clone(unfitted).fit(block.background)
     enrolments, tests = list(block.enrolments), list(block.tests)
     raw = fpca.smoother_.transform(enrolments), fpca.smoother_.transform(tests)

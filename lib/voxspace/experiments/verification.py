@@ -1,6 +1,6 @@
 """The speaker verifier under the trials' protocol: trained anew, thresholds included, for each fold."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -28,16 +28,16 @@ from voxspace.systems.speaker.scorers import PhraseComparer, Sequences
 from voxspace.systems.speaker.takes import TakeFront
 from voxspace.systems.speaker.verifier import plain_phrase
 
-_NEW_PHRASES = 4  # at most, and a third of all
-_TAUGHT_PHRASES = 3  # that train the system for which those are new, at most
-_SIMULATED_PHRASES = 2  # at most
+_TAUGHT_PHRASES = 3  # that train the system for which the studied phrases are new, at most
+_TIMED_VOICES = 5  # of a block, that are tried for one that is not refused
 Measures = dict[str, Estimate | str]
 
 
 class Verification:
     """`SpeakerVerifier` on each fold of the trials; or its `Fusion` alone, if the corpus has no audio.
 
-    The costly experiments use a sample of the phrases, and only folds that share no evaluated speaker.
+    The costly experiments, on new phrases and on simulated conditions, use only folds that share no evaluated
+    speaker, and `n_studied` phrases: or a third of the first repeat's, if that is fewer.
 
     Attributes
     ----------
@@ -49,38 +49,36 @@ class Verification:
     scores : DataFrame
         A row for each of the trials: ``"system"``, minus infinity if refused; ``"fused"``; its `PARTS`; and
         ``"unregistered"``, the vector's score without registration.
-    new_phrases, taught_phrases, simulated_phrases : lists of str
+    studied_phrases, taught_phrases : lists of str
     """
 
-    def __init__(self, corpus: Corpus, trials: Trials, false_accept: float, seed: int = 0) -> None:
-        if not trials.disjoint or trials.n_background < 4:
-            raise InputError(
-                f"{corpus.name} has too few speakers: it takes six, so that four can train while two are tested."
-            )
-        # The trials have applied the corpus's own split. Calibration divides a fold's background afresh.
-        self.corpus = replace(corpus, table=corpus.table.assign(split=""))
+    def __init__(
+        self, corpus: Corpus, trials: Trials, false_accept: float, seed: int = 0, n_studied: int = 2
+    ) -> None:
+        self.corpus = _trainable(corpus, trials)
         self.seed = seed
         self.folds = trials.by_fold()
         self.separate_folds = _separate(trials)
-        names = sorted({block.phrase for block in trials.blocks})
+        names = sorted({block.phrase for block in trials.blocks if trials.repeat_of(block) == 0})
         shuffled = [names[i] for i in spread(len(names), len(names))]
-        self.new_phrases = shuffled[: min(_NEW_PHRASES, ceil(len(names) / 3))]
-        self.taught_phrases = shuffled[len(self.new_phrases) :][:_TAUGHT_PHRASES]
-        self.simulated_phrases = self.new_phrases[:_SIMULATED_PHRASES]
+        self.studied_phrases = shuffled[: min(n_studied, ceil(len(names) / 3))]
+        self.taught_phrases = shuffled[len(self.studied_phrases) :][:_TAUGHT_PHRASES]
 
         task = partial(_fold, self.corpus, false_accept)
         self.models, tables, scores = map(list, zip(*pmap(task, self.folds, label="Verifiers"), strict=True))
         if corpus.content == "audio":
-            new = partial(_new_phrases, self.corpus, false_accept, self.taught_phrases, self.new_phrases)
+            new = partial(_new_phrases, self.corpus, false_accept, self.taught_phrases, self.studied_phrases)
             folds = [self.folds[number] for number in self.separate_folds]
             tables += pmap(new, folds, label="New phrases")
         self.cases = {str(name): rows for name, rows in pd.concat(tables).groupby("case")}
         one = self.cases["one"].query("kind != 'wrong phrase'")
         self.scores = pd.concat(scores, ignore_index=True)
-        self.scores["system"] = one["score"].astype(float).fillna(-np.inf).to_numpy()
+        self.scores["system"] = _ranked(one)
 
     def measures(self, case: str) -> Measures:
         """The `error_rates` of one of the `cases`."""
+        if case not in self.cases and not self.studied_phrases:
+            return {"EER (%)": "It was left out of this run, to save time."}
         if case not in self.cases:
             return {"EER (%)": "It takes audio of two phrases or more that enough speakers say."}
         return error_rates(self.cases[case], self.seed)
@@ -89,7 +87,7 @@ class Verification:
         """The `error_rates` of three enrolments, with a condition on either side."""
         folds = []
         for number in self.separate_folds:
-            if blocks := _of_phrases(self.folds[number], self.simulated_phrases):
+            if blocks := _of_phrases(self.folds[number], self.studied_phrases):
                 items = _evaluated(self.corpus, blocks)
                 folds.append((self.models[number], items))
         task = partial(_simulated, enrolment, test, self.seed)
@@ -100,14 +98,30 @@ class Verification:
         for model, blocks in zip(self.models, self.folds, strict=True):
             for block in blocks:
                 audio = [recording(self.corpus, row) for row in np.resize(block.tests, n_tests)]
-                for voice in _enrolled(model, self.corpus, block).values():
+                first_voices = _voices(self.corpus, block)[:_TIMED_VOICES]
+                for voice in _enrolled(model, self.corpus, first_voices, block.phrase).values():
                     return partial(model.verify, voice, audio)
         raise InputError(f"Every enrolment of {self.corpus.name} is refused, as too noisy or too narrow.")
+
+
+def system_scores(corpus: Corpus, trials: Trials, false_accept: float) -> np.ndarray:
+    """The column ``"system"`` of `Verification.scores` for a corpus of audio, without the cost of the rest."""
+    task = partial(_fold_scores, _trainable(corpus, trials), false_accept)
+    return np.concatenate(pmap(task, trials.by_fold(), label="Verifiers"))
 
 
 def one_room(samples: np.ndarray, rate: int, rng: np.random.Generator) -> np.ndarray:
     """The very same echoes on every recording."""
     return reverberation(samples, rate, np.random.default_rng(0))
+
+
+def _trainable(corpus: Corpus, trials: Trials) -> Corpus:
+    """The corpus without its own split. The trials have applied that, and calibration divides afresh."""
+    if not trials.disjoint or trials.n_background < 4:
+        raise InputError(
+            f"{corpus.name} has too few speakers: it takes six, so that four can train while two are tested."
+        )
+    return replace(corpus, table=corpus.table.assign(split=""))
 
 
 def _separate(trials: Trials) -> list[int]:
@@ -116,7 +130,7 @@ def _separate(trials: Trials) -> list[int]:
     places = []
     for place, blocks in enumerate(trials.by_fold()):
         evaluated = trials.folds[blocks[0].fold].evaluated
-        if seen.isdisjoint(evaluated):
+        if trials.repeat_of(blocks[0]) == 0 and seen.isdisjoint(evaluated):
             seen.update(evaluated)
             places.append(place)
     return places
@@ -162,6 +176,18 @@ def _fold(
 
 
 @cached
+def _fold_scores(corpus: Corpus, false_accept: float, blocks: list[TrialBlock]) -> np.ndarray:
+    model = SpeakerVerifier(false_accept).fit(_background(corpus, blocks))
+    tables = [next(_judged(model, corpus, block, blocks, cases=["one"])) for block in blocks]
+    return _ranked(pd.concat(tables))
+
+
+def _ranked(trials: pd.DataFrame) -> np.ndarray:
+    """The scores, with a refusal below all others."""
+    return trials["score"].astype(float).fillna(-np.inf).to_numpy()
+
+
+@cached
 def _new_phrases(
     corpus: Corpus, false_accept: float, taught: list[str], new: list[str], blocks: list[TrialBlock]
 ) -> pd.DataFrame | None:
@@ -196,21 +222,26 @@ def _table(
     return table.assign(kind=kind, score=np.ravel(scores), accepted=np.ravel(accepted))
 
 
-def _enrolled(model: SpeakerVerifier, corpus: Corpus, block: TrialBlock) -> dict[int, Voice]:
-    """Those of a block's `_voices` that are not refused, by number."""
+def _enrolled(model: SpeakerVerifier, corpus: Corpus, voices: pd.DataFrame, phrase: str) -> dict[int, Voice]:
+    """Those of some `_voices` that are not refused, by number."""
     enrolled = {}
-    for number, rows in enumerate(_voices(corpus, block)["rows"]):
+    for number, rows in zip(voices.index, voices["rows"], strict=True):
         with suppress(InputError):
-            enrolled[number] = model.enroll([recording(corpus, row) for row in rows], block.phrase)
+            enrolled[number] = model.enroll([recording(corpus, row) for row in rows], phrase)
     return enrolled
 
 
 def _judged(
-    model: SpeakerVerifier, corpus: Corpus, block: TrialBlock, blocks: list[TrialBlock]
+    model: SpeakerVerifier,
+    corpus: Corpus,
+    block: TrialBlock,
+    blocks: list[TrialBlock],
+    cases: Sequence[str] = ("one", "three"),
 ) -> Iterator[pd.DataFrame]:
     """A block's trials; then each voice against two tests of its speaker saying the next phrase."""
     voices = _voices(corpus, block)
-    enrolled = _enrolled(model, corpus, block)
+    voices = voices[voices["case"].isin(cases)]
+    enrolled = _enrolled(model, corpus, voices, block.phrase)
 
     def meet(some: pd.DataFrame, tests: np.ndarray) -> pd.DataFrame:
         scores = np.full((len(some), len(tests)), np.nan)

@@ -15,6 +15,7 @@ from voxspace.errors import InputError, or_skip
 from voxspace.limits import MAX_PHRASE_FRAMES, MAX_PHRASE_SECONDS
 from voxspace.metrics import Bootstrap
 from voxspace.metrics.trials import TrialBootstrap
+from voxspace.sampling import spread
 
 FOLD_SPEAKERS = 20  # evaluated in one fold, at most, so that the work grows in step with the corpus
 BACKGROUND_SPEAKERS = 60  # at most, likewise
@@ -79,6 +80,25 @@ def require_phrases(
     return replace(corpus.select((wanted & ~long).to_numpy()), notes=tuple(notes))
 
 
+def sampled(corpus: Corpus, n_phrases: int = 0, n_takes: int = 0) -> Corpus:
+    """So many phrases, drawn by lot but the same on every run, and each speaker's first takes. 0 keeps all."""
+    table = corpus.table
+    names = np.unique(table["phrase"].to_numpy(str))
+    kept = np.ones(len(table), bool)
+    notes = list(corpus.notes)
+    if 0 < n_phrases < len(names):
+        chosen = np.sort(names[spread(len(names), n_phrases)])
+        kept &= table["phrase"].isin(chosen).to_numpy()
+        notes.append(
+            f"To save time, {n_phrases} of {len(names)} phrases were drawn by lot: {', '.join(chosen)}."
+        )
+    turns = table.groupby(["speaker", "phrase", "split"]).cumcount().to_numpy()
+    if 0 < n_takes <= turns[kept].max():
+        kept &= turns < n_takes
+        notes.append(f"To save time, only a speaker's first {n_takes} takes of each phrase are used.")
+    return replace(corpus.select(kept), notes=tuple(notes))
+
+
 def speaker_folds(speakers: Sequence[str], n_folds: int, seed: int) -> list[Fold]:
     """Each fold's evaluated and background speakers.
 
@@ -105,31 +125,52 @@ class Trials:
     Repetitions 1 to 3 each enrol, and 6 to 10 test; with fewer, the first half enrols and the rest tests. A
     corpus with its own split enrols from its training part and tests on its test part.
 
+    A trial may be scored in several folds: in each repeat, and under ten speakers with every partner of its speaker.
+    An error rate is the share of all these scores that err, so such a trial's outcome is averaged over its folds.
+    Intervals resample speakers, so they are no narrower for it.
+
+    Parameters
+    ----------
+    seed : int, or one for each repeat
+        Each repeat deals the speakers into folds anew, unless the folds are fixed. The first seeds the bootstrap.
+    repeat_phrases : int
+        If not 0, the repeats take turns through the phrases, with so many each.
+
     Attributes
     ----------
+    folds : list of Fold
+        Those of all `n_repeats` repeats, in turn.
     enrolled, tested : (n_trials,) rows of the corpus
     errors : TrialBootstrap
         Error measures, with intervals, of a score for each trial.
     disjoint : bool
         Whether the background is other people than those evaluated.
     why_folds_are_fixed : str
-        Why `n_folds` has no effect on this corpus; empty if it has one.
+        Why `n_folds` and repeats have no effect on this corpus; empty if they have one.
     """
 
-    def __init__(self, corpus: Corpus, n_folds: int = 3, seed: int = 0) -> None:
+    def __init__(
+        self, corpus: Corpus, n_folds: int = 3, seed: int | Sequence[int] = 0, repeat_phrases: int = 0
+    ) -> None:
+        seeds = np.atleast_1d(seed).tolist()
         self.items = corpus.table
         self.speakers = corpus.table["speaker"].to_numpy(str)
         enrols, tested = _roles(corpus.table)
-        self.folds, self.why_folds_are_fixed = self._folds(enrols, n_folds, seed)
+        self.folds, self.why_folds_are_fixed = self._folds(enrols, n_folds, seeds[0])
+        self.n_repeats = 1 if self.why_folds_are_fixed else len(seeds)
+        for later in seeds[1 : self.n_repeats]:
+            self.folds += self._folds(enrols, n_folds, later)[0]
         self.disjoint = all(set(fold.evaluated).isdisjoint(fold.background) for fold in self.folds)
         self.blocks = self._blocks(enrols, tested)
+        if repeat_phrases and self.n_repeats > 1:
+            self.blocks = self._in_turns(repeat_phrases, seeds[0])
         if not self.blocks:
             raise InputError(
                 f"{corpus.name} gives no trials. Several speakers must each say the same phrase twice or more."
             )
         self.enrolled, self.tested = self.pairs(lambda block: block.enrolments, lambda block: block.tests)
         in_trials = np.union1d(self.enrolled, self.tested)
-        self.bootstrap = Bootstrap(self.speakers[in_trials], seed=seed)
+        self.bootstrap = Bootstrap(self.speakers[in_trials], seed=seeds[0])
         self.errors = self.errors_between(self.enrolled, self.tested)
 
     def _folds(self, enrols: np.ndarray, n_folds: int, seed: int) -> tuple[list[Fold], str]:
@@ -171,6 +212,16 @@ class Trials:
                     blocks.append(TrialBlock(number, str(phrase), background, enrolments, tests))
         return blocks
 
+    def _in_turns(self, n_phrases: int, seed: int) -> list[TrialBlock]:
+        """The blocks that are left when each repeat takes the next phrases of a shuffled list."""
+        names = np.random.default_rng(seed).permutation(sorted({block.phrase for block in self.blocks}))
+        turns = np.resize(names, (self.n_repeats, n_phrases))
+        return [block for block in self.blocks if block.phrase in turns[self.repeat_of(block)]]
+
+    def repeat_of(self, block: TrialBlock) -> int:
+        """The repeat that a block belongs to, from 0."""
+        return block.fold * self.n_repeats // len(self.folds)
+
     def pairs(
         self, first: Callable[[TrialBlock], np.ndarray], second: Callable[[TrialBlock], np.ndarray]
     ) -> np.ndarray:
@@ -197,29 +248,51 @@ class Trials:
         return len(set(self.speakers[np.concatenate(first)]))
 
     def describe(self) -> str:
-        """A sentence on the trials, for the report."""
-        targets = np.count_nonzero(self.errors.target)
+        """A few sentences on the trials, for the report."""
+        is_target = self.errors.target
+        codes = self.enrolled * len(self.speakers) + self.tested
+        targets, impostors = (
+            np.unique(part, return_counts=True)[1] for part in (codes[is_target], codes[~is_target])
+        )
         evaluated = self.folds[0].evaluated
         background = f"with {self.n_background} others as background"
         if not self.disjoint:
             background = "and are too few to set any aside: the background is their own enrolment speech"
-        return (
-            f"{targets:,} target and {len(self.tested) - targets:,} impostor trials, each within one phrase. In "
-            f"each of {len(self.folds)} folds {len(evaluated)} speakers are evaluated, {background}."
-        )
+        n_folds = len(self.folds) // self.n_repeats
+        sentences = [
+            f"{len(targets):,} distinct target trials and {len(impostors):,} distinct impostor trials.",
+            f"In each of {n_folds} folds {len(evaluated)} speakers are evaluated, {background}.",
+        ]
+        if self.n_repeats > 1:
+            sentences.append(f"The speakers are dealt into folds {self.n_repeats} times over.")
+        in_first = {block.phrase for block in self.blocks if self.repeat_of(block) == 0}
+        if self.n_repeats > 1 and len(in_first) < len({block.phrase for block in self.blocks}):
+            sentences.append(f"The repeats take turns through the phrases, with about {len(in_first)} each.")
+        if targets.max() == targets.min() > 1:
+            sentences.append(
+                f"Each target trial is scored in {targets.max()} folds, and counts once, with its outcome averaged."
+            )
+        elif targets.max() > 1:
+            sentences.append(
+                f"A target trial is scored in up to {targets.max()} folds, and weighs as much as it has folds. "
+                "That gives a phrase the same share of the target trials as of the impostor trials."
+            )
+        return " ".join(sentences)
 
     def frame(self, scores: Mapping[str, np.ndarray | str]) -> pd.DataFrame:
-        """A row for each trial, with its scores."""
+        """A row for each trial in each of its folds, with its scores."""
         ids = self.items["id"].to_numpy()
         columns = {
             name: np.round(values, 5) for name, values in scores.items() if not isinstance(values, str)
         }
+        sizes = [len(block.enrolments) * len(block.tests) for block in self.blocks]
         return pd.DataFrame(
             {
                 "enrolment": ids[self.enrolled],
                 "test": ids[self.tested],
                 "target": self.errors.target,
                 **columns,
+                "fold": np.repeat([block.fold + 1 for block in self.blocks], sizes),
             }
         )
 
