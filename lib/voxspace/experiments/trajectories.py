@@ -28,6 +28,7 @@ from voxspace.sampling import spread
 from voxspace.storage.cache import cached
 from voxspace.storage.digest import digest
 from voxspace.storage.kept import Kept
+from voxspace.systems.speaker.scorers import unit_rows
 
 Scorer = Callable[[np.ndarray, np.ndarray], np.ndarray]  # (n, d) enrolments, (m, d) tests -> (n, m)
 Folded = Mapping[int, Sequence[np.ndarray]]  # every item's trajectory, as each fold sees it
@@ -38,7 +39,7 @@ STANDARDISED_DTW = "DTW, features standardised"
 PLAIN_DTW = "DTW, features not standardised"
 DEVIATION_ITEMS = 500  # of a fold's background, at most, that give the features' deviations
 PENALTY_ITEMS = 2000  # likewise, that choose the smoother's penalty
-TEMPLATE_ITEMS = 20  # of a block's background, at most, among which a template is chosen
+TEMPLATE_ITEMS = 20  # of a block's background, at most, that make its template
 
 
 class BlockItems(NamedTuple):
@@ -159,7 +160,7 @@ def functional_scores(
     scorers
         Functions from ``(n, d)`` enrolment and ``(m, d)`` test vectors to ``(n, m)`` scores, by name.
     registered
-        First warp every trajectory onto the time axis of the most typical one in its block's background.
+        First warp every trajectory onto a template: the mean of some of its block's background.
     """
     smoother = BasisSmoother() if fpca.smoother is None else fpca.smoother
     sizes = sorted({n for n in nharm if n <= smoother.n_basis})
@@ -239,9 +240,12 @@ def _fitted_smoother(task: tuple[BasisSmoother, Sequence[np.ndarray]]) -> BasisS
 
 
 def _registered(block: BlockItems) -> BlockItems:
-    candidates = list(take(block.background, spread(len(block.background), TEMPLATE_ITEMS)))
-    template = candidates[dtw_distances(candidates).sum(axis=1).argmin()]
-    return BlockItems(*([register(x, template) for x in part] for part in block))
+    """Frames are aligned at length 1. Otherwise the path gathers on the template's smallest frames."""
+    sample = take(block.background, spread(len(block.background), TEMPLATE_ITEMS))
+    units = [unit_rows(x) for x in sample]
+    typical = units[dtw_distances(units).sum(axis=1).argmin()]
+    template = unit_rows(np.mean([register(x, typical) for x in units], axis=0))
+    return BlockItems(*([register(unit_rows(x), template, values=x) for x in part] for part in block))
 
 
 @cached
