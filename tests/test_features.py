@@ -45,6 +45,9 @@ def test_deltas_follow_the_equation(n, q):
         sum(k * (at(t + k) - at(t - k)) for k in lags) / (2 * sum(k * k for k in lags)) for t in range(n)
     ]
     np.testing.assert_allclose(deltas(x, q), expected, atol=1e-12)
+    np.testing.assert_allclose(deltas(x, q, step=2), expected[::2], atol=1e-12)
+    np.testing.assert_array_equal(deltas(x[:, 0], q), deltas(x, q)[:, 0])
+    assert deltas(x[:0], q).shape == (0, 3)
 
 
 def test_shifted_deltas_follow_the_definition():

@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.fft import dct
 
 from voxspace.corpus import read_audio
-from voxspace.features import conditions
+from voxspace.features import conditions, deltas
 from voxspace.resources import bundled
 from voxspace.systems.speaker.decisions import decide
 from voxspace.systems.speaker.gates import Outcome
+from voxspace.systems.speaker.spectrum import Spectrum
 from voxspace.systems.speaker.verifier import FRONTS
 
 FRONT = FRONTS[8000]
@@ -32,6 +34,14 @@ def test_a_spectrum_given_a_condition_is_as_clear_as_the_samples_given_it(condit
         np.abs(imitation.clarity - degraded.clarity).mean()
         < np.abs(clean.clarity - degraded.clarity).mean() / 2
     )
+
+
+def test_frames_are_the_floored_cepstra_beside_their_deltas():
+    power = np.exp(np.random.default_rng(0).normal(-4, 4, (30, 44))).astype(np.float32)[::-1]
+    logs = np.log(power + 1e-4 + 2e-4 * power.mean(axis=1, keepdims=True, dtype=float))
+    cepstra = dct(logs, norm="ortho")[:, 1:9]
+    expected = np.hstack([cepstra, deltas(cepstra, 3)])[::2]
+    np.testing.assert_allclose(Spectrum(power, power[0]).frames(range(1, 9)), expected, atol=1e-4)
 
 
 def test_clipping_noise_and_a_narrow_band_are_told_from_a_clean_take():

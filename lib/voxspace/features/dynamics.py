@@ -7,10 +7,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import dct
 
 from voxspace.errors import InputError
+from voxspace.storage.jit import njit
 
 
-def deltas(x: np.ndarray, order: int = 2) -> np.ndarray:
+def deltas(x: np.ndarray, order: int = 2, *, step: int = 1) -> np.ndarray:
     """Regression slopes over `order` frames each side: ``sum_k k (x[t+k] - x[t-k]) / (2 sum_k k^2)``.
+
+    They are given for every `step`-th frame.
 
     Examples
     --------
@@ -19,9 +22,15 @@ def deltas(x: np.ndarray, order: int = 2) -> np.ndarray:
     """
     if order < 1:
         raise InputError(f"Deltas need an order of 1 or more, not {order}.")
-    lags = range(1, order + 1)
-    slopes = sum(k * (_shifted(x, k) - _shifted(x, -k)) for k in lags)
-    return np.asarray(slopes / (2 * sum(k * k for k in lags)))
+    if step < 1:
+        raise InputError(f"Deltas need a step of 1 or more, not {step}.")
+    x = np.asarray(x)
+    frames = np.ascontiguousarray(x, np.float32 if x.dtype == np.float32 else np.float64)
+    slopes = np.zeros(frames[::step].shape, frames.dtype)
+    if slopes.size:
+        _add_differences(frames.reshape(len(frames), -1), order, step, slopes.reshape(len(slopes), -1))
+    slopes /= 2 * sum(k * k for k in range(1, order + 1))
+    return slopes
 
 
 def shifted_deltas(x: np.ndarray, spread: int = 1, step: int = 3, n_blocks: int = 7) -> np.ndarray:
@@ -95,5 +104,11 @@ def _standardised(frames: np.ndarray) -> np.ndarray:
     return (frames - frames.mean(axis=0)) / np.maximum(frames.std(axis=0), 1e-3)
 
 
-def _shifted(x: np.ndarray, lag: int) -> np.ndarray:
-    return np.take(x, np.arange(len(x)) + lag, axis=0, mode="clip")
+@njit(nogil=True, cache=True)
+def _add_differences(x: np.ndarray, order: int, step: int, sums: np.ndarray) -> None:
+    for row in range(len(sums)):
+        for k in range(1, order + 1):
+            ahead = min(row * step + k, len(x) - 1)
+            behind = max(row * step - k, 0)
+            for column in range(x.shape[1]):
+                sums[row, column] += x.dtype.type(k) * (x[ahead, column] - x[behind, column])

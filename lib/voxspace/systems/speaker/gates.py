@@ -41,10 +41,19 @@ _ALLOWANCE = 1.5
 
 @dataclass(frozen=True, eq=False)
 class Gate:
-    """A linear map from scores to a log-likelihood ratio, with the ratios of held-out trials that should fail."""
+    """A linear map from scores to a log-likelihood ratio."""
 
     weights: np.ndarray
     offset: float
+
+    def llr(self, parts: Sequence[float]) -> float:
+        return float(self.weights @ parts + self.offset)
+
+
+@dataclass(frozen=True, eq=False)
+class SpeakerGate(Gate):
+    """A gate with the ratios of held-out trials that should fail, from which any rate's threshold follows."""
+
     wrong: np.ndarray
 
     @classmethod
@@ -53,17 +62,6 @@ class Gate:
         right = np.array([trial.right for trial in trials])
         weights, offset = logistic_weights(parts, right)
         return cls(weights, offset, np.sort(parts[~right] @ weights + offset).astype(np.float32))
-
-    @classmethod
-    def of_wording(cls, trials: list["_Trial"]) -> Self:
-        """A gate that is passed from 0 up."""
-        gate = cls.of(trials)
-        right = [gate.llr(trial.parts) for trial in trials if trial.right]
-        lowest = float(max(np.quantile(gate.wrong, 1 - _WRONG_WORDINGS), np.quantile(right, _WORDING_MISSES)))
-        return cls(gate.weights, gate.offset - lowest, gate.wrong - lowest)
-
-    def llr(self, parts: Sequence[float]) -> float:
-        return float(self.weights @ parts + self.offset)
 
     def threshold(self, false_accept: float) -> float:
         return threshold_for(self.wrong, 1 - (1 - false_accept) ** _ALLOWANCE)
@@ -83,8 +81,8 @@ class Gates:
     """The matched scorer with its calibrations. Each list is by the number of enrolment takes, less one."""
 
     scorer: MatchedScorer
-    known_phrase: list[Gate]
-    new_phrase: list[Gate]
+    known_phrase: list[SpeakerGate]
+    new_phrase: list[SpeakerGate]
     wording: list[Gate]
 
     @classmethod
@@ -107,12 +105,12 @@ class Gates:
 
         return cls(
             background.scorer(np.arange(len(spectra))),
-            list(map(Gate.of, by_size("known"))),
-            list(map(Gate.of, by_size("new"))),
-            list(map(Gate.of_wording, by_size("wording"))),
+            list(map(SpeakerGate.of, by_size("known"))),
+            list(map(SpeakerGate.of, by_size("new"))),
+            list(map(_wording_gate, by_size("wording"))),
         )
 
-    def speaker_gate(self, phrase: str | None, n_enrolled: int) -> Gate:
+    def speaker_gate(self, phrase: str | None, n_enrolled: int) -> SpeakerGate:
         known = phrase is not None and phrase in self.scorer.cohorts
         return (self.known_phrase if known else self.new_phrase)[min(n_enrolled, ENROLMENTS) - 1]
 
@@ -124,28 +122,30 @@ class Gates:
         cohort = scorer.cohorts.get(phrase, scorer.cohorts[None])
         test_sides = [scorer.side(Template(test), cohort) for test in tests]
         tests_degraded = [cohort.is_clearer_than(test) for test in tests]
+        tests_oddness = np.array([cohort.oddness(test) for test in tests])
+        refusals = [why_unusable(test) for test in tests]
+        voice_sides = [scorer.side(scorer.template(takes), cohort) for takes in voices]
+        every_pair = scorer.pairs(voice_sides, test_sides, cohort)
         rows = []
-        for takes in voices:
+        for takes, voice, pairs in zip(voices, voice_sides, every_pair, strict=True):
             speaker = self.speaker_gate(phrase, len(takes))
             wording = self.wording[min(len(takes), ENROLMENTS) - 1]
-            voice = scorer.side(scorer.template(takes), cohort)
             voice_degraded = cohort.is_clearer_than(voice.template.spectrum)
-            voice_oddness = cohort.oddness(voice.template.spectrum)
+            shared_oddness = np.max(cohort.oddness(voice.template.spectrum) * tests_oddness, axis=1) > _ODD**2
             refusal = why_unusable(voice.template.spectrum)
-            pairs = scorer.pairs(voice, test_sides, cohort)
             row = []
-            for test, test_degraded, (first, second) in zip(tests, tests_degraded, pairs, strict=True):
-                llr = speaker.llr(speaker_parts(first, second))
-                both_clipped = voice.template.spectrum.clipped and test.clipped
+            for number, parts in enumerate(speaker_parts(pairs)):
+                llr = speaker.llr(parts)
+                both_clipped = voice.template.spectrum.clipped and tests[number].clipped
                 if both_clipped:
                     llr -= _SHARED_CLIPPING
-                shared_oddness = np.max(voice_oddness * cohort.oddness(test)) > _ODD**2
-                degraded = shared_oddness or voice_degraded or test_degraded
+                degraded = shared_oddness[number] or voice_degraded or tests_degraded[number]
                 if degraded:
                     llr -= _DEGRADATION
+                first, second = pairs[number]
                 said = wording.llr(wording_parts(first.template, second.template))
                 clean = not (degraded or both_clipped)
-                row.append(Outcome(llr, said, clean, refusal or why_unusable(test)))
+                row.append(Outcome(llr, said, clean, refusal or refusals[number]))
             rows.append(row)
         return rows
 
@@ -184,6 +184,14 @@ class _Trial(NamedTuple):
     parts: list[float]
 
 
+def _wording_gate(trials: list[_Trial]) -> Gate:
+    """A gate that is passed from 0 up."""
+    gate = SpeakerGate.of(trials)
+    right = [gate.llr(trial.parts) for trial in trials if trial.right]
+    lowest = float(max(np.quantile(gate.wrong, 1 - _WRONG_WORDINGS), np.quantile(right, _WORDING_MISSES)))
+    return Gate(gate.weights, gate.offset - lowest)
+
+
 def _held_out(background: _Background, blocks: list["TrialBlock"]) -> list[_Trial]:
     """One fold's trials: with each phrase known, with it left out of the background, and of its wording."""
     scorer = background.scorer(np.concatenate([block.background for block in blocks]))
@@ -217,11 +225,11 @@ def _speaker_trials(
     block: "TrialBlock",
 ) -> list[_Trial]:
     tests = [scorer.side(Template(background.spectra[row]), cohort) for row in block.tests]
+    sides = [scorer.side(template, cohort) for _, _, template in voices]
     trials = []
-    for speaker, n_enrolled, template in voices:
-        pairs = scorer.pairs(scorer.side(template, cohort), tests, cohort)
-        for tested, pair in zip(background.speakers[block.tests], pairs, strict=True):
-            trials.append(_Trial(kind, n_enrolled, tested == speaker, speaker_parts(*pair)))
+    for (speaker, n_enrolled, _), pairs in zip(voices, scorer.pairs(sides, tests, cohort), strict=True):
+        for tested, parts in zip(background.speakers[block.tests], speaker_parts(pairs), strict=True):
+            trials.append(_Trial(kind, n_enrolled, tested == speaker, parts))
     return trials
 
 

@@ -5,9 +5,11 @@ its noise and its bandwidth, so that what those make alike counts for nothing. W
 condition, the clearer one is first given the condition of the other.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import groupby, pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,6 +18,7 @@ from voxspace.dtw import dtw_distances, dtw_path, register
 from voxspace.features import FrontEnd
 from voxspace.lazy import take
 from voxspace.sampling import spread
+from voxspace.storage.jit import njit
 from voxspace.systems.speaker.scorers import COHORT_SPEAKERS, other_speakers, unit_rows, within_whitening
 from voxspace.systems.speaker.spectrum import STEP, Spectrum, shortfall
 
@@ -137,11 +140,9 @@ class MatchedScorer:
         phrases: np.ndarray,
     ) -> Self:
         """Learn from labelled takes."""
-        frames = [spectrum.frames(range(1, 1 + n_ceps)) for spectrum in spectra]
-        means = np.array([_static_mean(x) for x in frames])
-        centred = [x - mean for x, mean in zip(frames, means, strict=True)]
+        centred, means = zip(*(_centred(spectrum, range(1, 1 + n_ceps)) for spectrum in spectra), strict=True)
         whitening = within_whitening(centred, speakers, phrases)[1]
-        mean_whitening = within_whitening(list(means[:, None, :n_ceps]), speakers, phrases)[1]
+        mean_whitening = within_whitening([mean[None] for mean in means], speakers, phrases)[1]
 
         cohorts: dict[str | None, SpectralCohort] = {None: SpectralCohort.of(spectra, speakers)}
         spreads = []
@@ -175,40 +176,49 @@ class MatchedScorer:
         """Measure a voice or a test against the cohort, put in its condition."""
         frames, mean = self._frames(template.spectrum)
         members = cohort.spectrum.like(template.spectrum, self.front).frames(self._coefficients)
-        starts = np.append(0, cohort.ends[:-1] // STEP)
-        lengths = np.diff(starts, append=len(members))
-        means = np.add.reduceat(members, starts) / lengths[:, None].astype(np.float32)
-        n_ceps = len(self.mean_whitening)
-        members[:, :n_ceps] -= np.repeat(means[:, :n_ceps], lengths, axis=0)
-        scores = -dtw_distances([frames], np.split(unit_rows(members @ self.whitening), starts[1:]))
+        edges = [0, *(cohort.ends // STEP).tolist()]
+        means = _centre(members, np.array(edges))
+        units = unit_rows(members @ self.whitening)
+        scores = -dtw_distances([frames], [units[start:end] for start, end in pairwise(edges)])
         impostors = np.sort(scores[other_speakers(scores, cohort.speakers)])
         nearest = impostors[-max(1, len(impostors) // 4) :]
-        radius = np.sqrt((means[:, :n_ceps] @ self.mean_whitening).var(axis=0).sum())
+        radius = np.sqrt((means @ self.mean_whitening).var(axis=0).sum())
         deviation = max(impostors.std(), 1e-3)
         return Side(template, frames, mean, impostors.mean(), deviation, nearest.mean(), max(radius, 1e-3))
 
-    def pairs(self, voice: Side, tests: Sequence[Side], cohort: SpectralCohort) -> list[tuple[Side, Side]]:
-        """The two sides of each trial, in one condition."""
-        own = voice.template.spectrum.clarity
+    def pairs(
+        self, voices: Iterable[Side], tests: Sequence[Side], cohort: SpectralCohort
+    ) -> Iterator[list[tuple[Side, Side]]]:
+        """For each voice, the two sides of its trial with each test, in one condition."""
+
+        @cache
+        def audible(template: Template) -> Side:
+            return self.side(Template(template.spectrum.audible(), template.spread), cohort)
+
         theirs = np.array([test.template.spectrum.clarity for test in tests])
-        # Being less clear counts only below what the cohort reaches: above it, clean takes differ anyway.
-        test_worse = shortfall(theirs, np.minimum(own, cohort.clarity))
-        voice_worse = shortfall(own, np.minimum(theirs, cohort.clarity))
-        voice_narrow = cohort.outreaches(voice.template.spectrum)
-        pairs = []
-        for test, test_by, voice_by in zip(tests, test_worse, voice_worse, strict=True):
-            worse = test if test_by > voice_by else voice
-            levelled = max(test_by, voice_by) >= _DEGRADED
-            if cohort.outreaches(test.template.spectrum) != voice_narrow:
-                worse = voice if voice_narrow else test
-                levelled = True
-            if not levelled:
-                pairs.append((voice, test))
-            elif worse is test:
-                pairs.append(self._levelled(voice, test, cohort))
-            else:
-                pairs.append(self._levelled(test, voice, cohort)[::-1])
-        return pairs
+        tests_narrow = [cohort.outreaches(test.template.spectrum) for test in tests]
+        for voice in voices:
+            own = voice.template.spectrum.clarity
+            # Being less clear counts only below what the cohort reaches: above it, clean takes differ anyway.
+            test_worse = shortfall(theirs, np.minimum(own, cohort.clarity))
+            voice_worse = shortfall(own, np.minimum(theirs, cohort.clarity))
+            voice_narrow = cohort.outreaches(voice.template.spectrum)
+            pairs = []
+            for test, test_narrow, test_by, voice_by in zip(
+                tests, tests_narrow, test_worse, voice_worse, strict=True
+            ):
+                worse = test if test_by > voice_by else voice
+                levelled = max(test_by, voice_by) >= _DEGRADED
+                if test_narrow != voice_narrow:
+                    worse = voice if voice_narrow else test
+                    levelled = True
+                if not levelled:
+                    pairs.append((voice, test))
+                elif worse is test:
+                    pairs.append((self._lowered(voice, test, cohort), audible(test.template)))
+                else:
+                    pairs.append((audible(voice.template), self._lowered(test, voice, cohort)))
+            yield pairs
 
     @property
     def _coefficients(self) -> range:
@@ -216,29 +226,35 @@ class MatchedScorer:
 
     def _frames(self, spectrum: Spectrum) -> tuple[np.ndarray, np.ndarray]:
         """Whitened frames of length 1 without their mean cepstrum, and that mean, whitened."""
-        x = spectrum.frames(self._coefficients)
-        mean = _static_mean(x)
-        return unit_rows((x - mean) @ self.whitening), mean[: len(self.mean_whitening)] @ self.mean_whitening
+        frames, mean = _centred(spectrum, self._coefficients)
+        return unit_rows(frames @ self.whitening), mean @ self.mean_whitening
 
-    def _levelled(self, clearer: Side, other: Side, cohort: SpectralCohort) -> tuple[Side, Side]:
-        """Both sides in the condition of `other`. They then share its mean spectrum, which is no evidence."""
+    def _lowered(self, clearer: Side, other: Side, cohort: SpectralCohort) -> Side:
+        """One side in the condition of the other. They then share a mean spectrum, which is no evidence."""
         lowered = clearer.template.spectrum.like(other.template.spectrum, self.front)
-        first = self.side(Template(lowered.audible(), clearer.template.spread), cohort)
-        second = self.side(Template(other.template.spectrum.audible(), other.template.spread), cohort)
-        return first._replace(mean=np.empty(0)), second
+        side = self.side(Template(lowered.audible(), clearer.template.spread), cohort)
+        return side._replace(mean=np.empty(0))
 
 
-def speaker_parts(voice: Side, test: Side) -> list[float]:
-    """A trial's lead over the nearest of the cohort, its s-norm, and the likeness of its mean spectra."""
-    plain = -dtw_distances([voice.frames], [test.frames]).item()
+def speaker_parts(pairs: Sequence[tuple[Side, Side]]) -> list[list[float]]:
+    """For each trial, its lead over the nearest of the cohort, its s-norm, and the likeness of its mean spectra."""
+    parts = []
+    for _, run in groupby(pairs, lambda pair: pair[0].template):  # trials of one voice are scored at once
+        voices, tests = zip(*run, strict=True)
+        distances = dtw_distances([voices[0].frames], [test.frames for test in tests])
+        parts += map(_speaker_parts, voices, tests, -distances[0])
+    return parts
+
+
+def _speaker_parts(voice: Side, test: Side, plain: float) -> list[float]:
     above_nearest = plain - (voice.cohort_nearest + test.cohort_nearest) / 2
-    s_norm = np.mean([(plain - side.cohort_mean) / side.cohort_deviation for side in (voice, test)])
+    s_norm = sum((plain - side.cohort_mean) / side.cohort_deviation for side in (voice, test)) / 2
     gap = _UNKNOWN_GAP
     if len(voice.mean) and len(test.mean):
-        radius = np.sqrt(voice.cohort_radius * test.cohort_radius)
+        radius = math.sqrt(voice.cohort_radius * test.cohort_radius)
         # Another microphone moves the mean as far as another speaker does, so a gap beyond that says no more.
-        gap = float(np.clip(np.linalg.norm(voice.mean - test.mean) / radius, 0.3, 1))
-    return [above_nearest, float(s_norm), -np.log(gap)]
+        gap = min(max(float(np.linalg.norm(voice.mean - test.mean)) / radius, 0.3), 1)
+    return [above_nearest, s_norm, -math.log(gap)]
 
 
 def wording_parts(voice: Template, test: Template) -> list[float]:
@@ -253,17 +269,35 @@ def wording_parts(voice: Template, test: Template) -> list[float]:
     return [-costs.mean(), -worst, voice.spread]
 
 
-def _static_mean(frames: np.ndarray) -> np.ndarray:
-    """The mean of the cepstra, with zeros for their deltas."""
-    mean = frames.mean(axis=0)
-    mean[len(mean) // 2 :] = 0
-    return mean
+def _centred(spectrum: Spectrum, coefficients: range) -> tuple[np.ndarray, np.ndarray]:
+    """A take's frames without their mean cepstrum, and that mean."""
+    frames = spectrum.frames(coefficients)
+    (mean,) = _centre(frames, np.array([0, len(frames)]))
+    return frames, mean
+
+
+@njit(nogil=True, cache=True, error_model="numpy")
+def _centre(frames: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Subtract in place the mean cepstrum of each take between `edges`, and return those. The deltas stay."""
+    n_ceps = frames.shape[1] // 2
+    means = np.zeros((len(edges) - 1, n_ceps), frames.dtype)
+    for number, mean in enumerate(means):
+        own = frames[edges[number] : edges[number + 1]]
+        for row in range(len(own)):
+            for k in range(n_ceps):
+                mean[k] += own[row, k]
+        for k in range(n_ceps):
+            mean[k] /= len(own)
+        for row in range(len(own)):
+            for k in range(n_ceps):
+                own[row, k] -= mean[k]
+    return means
 
 
 def _phonetic_frames(spectrum: Spectrum) -> np.ndarray:
-    frames = spectrum.frames(_PHONETIC)
+    frames, _ = _centred(spectrum, _PHONETIC)
     lifter = np.sqrt(np.arange(1, len(_PHONETIC) + 1, dtype=np.float32))
-    return unit_rows((frames - _static_mean(frames)) * np.concatenate([lifter, 3 * lifter]))
+    return unit_rows(frames * np.concatenate([lifter, 3 * lifter]))
 
 
 def _spread(spectra: Sequence[Spectrum]) -> float:

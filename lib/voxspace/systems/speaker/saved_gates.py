@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, model_validator
 
 from voxspace.features import FrontEnd
 from voxspace.storage.schema import Floats, Integers, Schema
-from voxspace.systems.speaker.gates import Gate, Gates
+from voxspace.systems.speaker.gates import Gate, Gates, SpeakerGate
 from voxspace.systems.speaker.matched import MatchedScorer, SpectralCohort
 from voxspace.systems.speaker.spectrum import STEP, Spectrum
 
@@ -71,22 +71,20 @@ class SavedSpectralCohort(Schema):
 
 
 class SavedGate(Schema):
-    """One calibration, with the held-out ratios from which the threshold for any rate follows."""
+    """One calibration."""
 
-    local_sizes = ("trials",)
     weights: Annotated[np.ndarray, Floats(3)]
     offset: float
+
+
+class SavedSpeakerGate(SavedGate):
+    """One with the held-out ratios from which the threshold for any rate follows."""
+
+    local_sizes = ("trials",)
     wrong: Annotated[np.ndarray, Floats("trials")]
 
-    @classmethod
-    def of(cls, gate: Gate) -> Self:
-        return cls(weights=gate.weights, offset=gate.offset, wrong=gate.wrong)
 
-    def build(self) -> Gate:
-        return Gate(self.weights, self.offset, self.wrong)
-
-
-ByEnrolments = Annotated[list[SavedGate], Field(min_length=3, max_length=3)]
+_BY_ENROLMENTS = Field(min_length=3, max_length=3)
 
 
 class SavedGates(Schema):
@@ -96,9 +94,9 @@ class SavedGates(Schema):
     mean_whitening: Annotated[np.ndarray, Floats("cepstra", "cepstra")]
     widest_spread: NonNegativeFloat
     cohorts: list[SavedSpectralCohort]
-    known_phrase: ByEnrolments
-    new_phrase: ByEnrolments
-    wording: ByEnrolments
+    known_phrase: Annotated[list[SavedSpeakerGate], _BY_ENROLMENTS]
+    new_phrase: Annotated[list[SavedSpeakerGate], _BY_ENROLMENTS]
+    wording: Annotated[list[SavedGate], _BY_ENROLMENTS]
 
     @classmethod
     def of(cls, gates: Gates) -> Self:
@@ -107,18 +105,18 @@ class SavedGates(Schema):
             mean_whitening=gates.scorer.mean_whitening,
             widest_spread=gates.scorer.widest_spread,
             cohorts=[SavedSpectralCohort.of(*entry) for entry in gates.scorer.cohorts.items()],
-            known_phrase=[SavedGate.of(gate) for gate in gates.known_phrase],
-            new_phrase=[SavedGate.of(gate) for gate in gates.new_phrase],
-            wording=[SavedGate.of(gate) for gate in gates.wording],
+            known_phrase=[SavedSpeakerGate(**vars(gate)) for gate in gates.known_phrase],
+            new_phrase=[SavedSpeakerGate(**vars(gate)) for gate in gates.new_phrase],
+            wording=[SavedGate(**vars(gate)) for gate in gates.wording],
         )
 
     def build(self, front: FrontEnd) -> Gates:
         cohorts = {cohort.phrase: cohort.build() for cohort in self.cohorts}
         return Gates(
             MatchedScorer(front, self.frame_whitening, self.mean_whitening, self.widest_spread, cohorts),
-            [gate.build() for gate in self.known_phrase],
-            [gate.build() for gate in self.new_phrase],
-            [gate.build() for gate in self.wording],
+            [SpeakerGate(**dict(gate)) for gate in self.known_phrase],
+            [SpeakerGate(**dict(gate)) for gate in self.new_phrase],
+            [Gate(**dict(gate)) for gate in self.wording],
         )
 
     @model_validator(mode="after")

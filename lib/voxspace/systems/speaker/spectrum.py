@@ -8,6 +8,7 @@ from scipy import fft
 from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 
 from voxspace.features import FrontEnd, Utterance, deltas
+from voxspace.storage.jit import njit
 
 STEP = 2  # every second frame is compared, which is four times as fast and no less accurate
 _MARGIN = 10  # frames kept beyond each end of the speech
@@ -63,8 +64,8 @@ class Spectrum:
 
     @cached_property
     def _log_power(self) -> np.ndarray:
-        floors = _FLOOR + _FRAME_FLOOR * self.power.mean(axis=1, keepdims=True)
-        return np.log(self.power + floors)
+        floored = _floored(np.ascontiguousarray(self.power))
+        return np.log(floored, out=floored)
 
     def audible(self) -> "Spectrum":
         """Without the ends that lie under the noise, but for the usual margin."""
@@ -79,13 +80,13 @@ class Spectrum:
         """This speech as it would be through the channel of `other`, and in its noise."""
         gain = np.exp(other._speech - self._speech)
         added = np.maximum(other.noise - gain * self.noise, 0)
-        flicker = np.take(_white_noise(front), np.arange(len(self.power)), axis=0, mode="wrap")
-        return Spectrum(gain * self.power + added * flicker, gain * self.noise + added)
+        power = _mixed(np.ascontiguousarray(self.power), gain, _white_noise(front), added)
+        return Spectrum(power, gain * self.noise + added)
 
     def frames(self, coefficients: range) -> np.ndarray:
         """Those cepstra beside their deltas, at every `STEP`-th frame."""
         cepstra = self._log_power @ _cosines(len(self.noise), coefficients)
-        return np.hstack([cepstra[::STEP], deltas(cepstra, 3)[::STEP]])
+        return np.hstack([cepstra[::STEP], deltas(cepstra, 3, step=STEP)])
 
 
 def shortfall(clarity: np.ndarray, expected: np.ndarray) -> np.ndarray:
@@ -99,9 +100,35 @@ def _with_margin(power: np.ndarray, first: int, last: int) -> np.ndarray:
     return kept[: len(kept) - len(kept) % STEP]
 
 
+@njit(nogil=True, cache=True, fastmath={"reassoc"})
+def _floored(power: np.ndarray) -> np.ndarray:
+    """The power with both floors added."""
+    n_frames, n_bands = power.shape
+    floored = np.empty_like(power)
+    for frame in range(n_frames):
+        total = power.dtype.type(0)
+        for band in range(n_bands):
+            total += power[frame, band]
+        floor = power.dtype.type(_FLOOR + _FRAME_FLOOR * total / n_bands)
+        for band in range(n_bands):
+            floored[frame, band] = power[frame, band] + floor
+    return floored
+
+
+@njit(nogil=True, cache=True)
+def _mixed(power: np.ndarray, gain: np.ndarray, flicker: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """``gain * power + noise * flicker`` in one pass, with `flicker` repeated as often as it takes."""
+    mixed = np.empty_like(power)
+    for frame in range(len(power)):
+        turn = frame % len(flicker)
+        for band in range(power.shape[1]):
+            mixed[frame, band] = gain[band] * power[frame, band] + noise[band] * flicker[turn, band]
+    return mixed
+
+
 @cache
 def _cosines(n_bands: int, coefficients: range) -> np.ndarray:
-    return fft.dct(np.eye(n_bands, dtype=np.float32), norm="ortho")[:, coefficients]
+    return fft.dct(np.eye(n_bands, dtype=np.float32), norm="ortho")[:, coefficients].copy()
 
 
 @cache
