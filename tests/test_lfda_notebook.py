@@ -1,3 +1,4 @@
+import json
 import re
 
 import numpy as np
@@ -12,12 +13,25 @@ from sklearn.svm import LinearSVC
 from voxspace.corpus import load_corpus
 from voxspace.corpus.simulated import simulate_ivectors
 from voxspace.metrics import mean_class_error
-from voxspace.protocols.splits import choose_splits
+from voxspace.protocols.halves import halved_splits
 from voxspace.scoring import lfda_backend
 
 pytestmark = pytest.mark.slow
 
-SMALL = ["-p", "alpha=1", "-p", "n_neighbors=3", "-p", "n_components=5,50", "-p", "costs=1"]
+SMALL = [
+    "-p",
+    "alpha=1",
+    "-p",
+    "n_neighbors=3",
+    "-p",
+    "n_components=5,50",
+    "-p",
+    "costs=1",
+    "-p",
+    "n_seeds=1",
+    "-p",
+    "readings=false",
+]
 OWN = """
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import FunctionTransformer
@@ -69,6 +83,8 @@ def test_own_projections_get_rows_and_overwrite_nothing(tmp_path, table, voxspac
     assert gain["ci_low"] < gain["value"] < gain["ci_high"]
     assert "wide failed in training on 24 vectors" in found["reason"]["own", "wide", "Set1"]
     assert value["own", "wide", "Set2"] > 0
+    assert "singular" in found["reason"]["table5", "Set1", "LFDA"]
+    assert np.isfinite(value["own", "Halved", "Gain over LFDA with shrinkage, Set1"])
 
 
 def test_a_broken_projection_is_named(tmp_path, table, voxspace):
@@ -84,7 +100,13 @@ def test_test_items_change_no_development_figure_and_no_pick(tmp_path, table, vo
     changed.loc[tested, list(range(30))] += 5
     changed.loc[tested, "language"] = table["language"][tested].to_numpy()[::-1]
     changed.loc[tested, "duration"] = 900
-    grids = ["-palpha=1,3", "-pn_neighbors=3,9", "-pn_components=2,5,20", "-plong_seconds=100"]
+    grids = [
+        "-palpha=1,3",
+        "-pn_neighbors=3,9",
+        "-pn_components=2,5,20",
+        "-plong_seconds=100",
+        "-preadings=false",
+    ]
     found, picks = [], []
     for name, each in {"first": table, "second": changed}.items():
         each.to_csv(tmp_path / f"{name}.csv")
@@ -96,6 +118,7 @@ def test_test_items_change_no_development_figure_and_no_pick(tmp_path, table, vo
     pd.testing.assert_series_equal(found[0].loc[before_testing], found[1].loc[before_testing])
     assert picks[0] and picks[0] == picks[1]
     assert (found[0]["table5"] < found[1]["table5"]).all()
+    assert (found[0]["compared"].xs("Here", level=1) < found[1]["compared"].xs("Here", level=1)).all()
 
 
 def test_labels_stay_text_and_narrow_vectors_say_why(tmp_path, voxspace, results):
@@ -114,9 +137,27 @@ def test_the_nist_file_gets_the_papers_split(tmp_path, voxspace, results):
     x, y, durations = simulate_ivectors(3, 300, 20)
     table = pd.DataFrame({"duration": durations, "lang": y}).join(pd.DataFrame(x))
     table.to_csv(tmp_path / "ivec15_lre_train_ivectors.tsv", sep="\t", index_label="ivectorid")
-    voxspace("run", "lfda", "--corpus", tmp_path, *SMALL, "--out", tmp_path / "out")
-    sizes = results(tmp_path / "out/lfda")["value"]["table1", "Set2"]
-    assert sizes.to_dict() == {"Training": 600, "Dev.": 150, "Test": 150}
+    options = ["-pn_components=5,10", "-pn_seeds=2", "-precheck=true"]
+    voxspace("run", "lfda", "--corpus", tmp_path, *options, "--out", tmp_path / "out")
+    value = results(tmp_path / "out/lfda")["value"]
+    assert value["table1", "Set2"].to_dict() == {"Training": 600, "Dev.": 150, "Test": 150}
+
+    (run,) = json.loads((tmp_path / "out/lfda/record.json").read_text())
+    verdict = run["verdicts"]["LFDA beats LDA"]
+    difference = value["compared", "LDA", "Here"] - value["compared", "LFDA", "Here"]
+    assert verdict["difference"]["value"] == pytest.approx(difference, abs=1e-3)
+    assert verdict["paper_gain"] == pytest.approx(0.0845 * value["compared", "LDA", "Here"], rel=0.01)
+    assert verdict["again"] and verdict["again_difference"] != verdict["difference"]
+    assert value["readings", "The verdict: All repeats, D picked", "Gain"] == verdict["difference"]["value"]
+
+
+def test_verdicts_on_fewer_items_than_dimensions_are_withheld(tmp_path, voxspace, results):
+    x, y, _ = simulate_ivectors(3, 20, 80)
+    pd.DataFrame(x).assign(language=y).to_csv(tmp_path / "own.csv")
+    voxspace("run", "lfda", "--corpus", tmp_path / "own.csv", "-pn_seeds=1", "--out", tmp_path / "out")
+    (run,) = json.loads((tmp_path / "out/lfda/record.json").read_text())
+    assert [verdict["outcome"] for verdict in run["verdicts"].values()] == ["withheld"] * 4
+    assert np.isfinite(results(tmp_path / "out/lfda")["value"]["table5-shrinkage", "Set2"]).all()
 
 
 def test_lfda_takes_whisper_embeddings(tmp_path, voxspace, results):
@@ -143,7 +184,7 @@ def test_raw_ivectors_of_adi5_have_the_error_of_scikit_learns_svm(
     corpus = load_corpus("adi5")
     labels = corpus.table["language"].to_numpy(str)
     truth, decided = [], []
-    for train, _, test in choose_splits(corpus, 5, 0, dev=True)[0]:
+    for train, _, test in halved_splits(corpus, 5, 0)[0]:
         peer = make_pipeline(StandardScaler(with_std=False), Normalizer(), LinearSVC(C=1))
         decided.extend(peer.fit(corpus.vectors[train], labels[train]).predict(corpus.vectors[test]))
         truth.extend(labels[test])

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.linalg import orth
 from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.decomposition import PCA
@@ -21,9 +22,11 @@ from voxspace.corpus.simulated import simulate_ivectors
 from voxspace.errors import InputError
 from voxspace.experiments.candidates import Candidate
 from voxspace.experiments.embedding import embed
-from voxspace.experiments.projections import ProjectionSweep
+from voxspace.experiments.projections import ProjectionSweep, RepeatedSweep
 from voxspace.experiments.simulation import simulated_errors
 from voxspace.metrics import mean_class_error
+from voxspace.metrics.estimates import Withheld
+from voxspace.protocols.halves import halved_splits
 from voxspace.protocols.splits import Split, choose_splits
 from voxspace.scoring import CentredUnits, LinearSVMCV, lfda_backend
 from voxspace.subspace import LDA, LFDA, NDA
@@ -263,13 +266,14 @@ def test_held_out_audio_does_not_reach_the_ivector_extractor():
         if position is not None:
             clips[position] = whole.clips[1]
         changed = replace(corpus, items=clips)
-        return embed(changed, changed, IVectors(3, 2))[1]([split])[0]
+        return embed(changed, changed, IVectors(3, 2))[1]([split], 0)[0]
 
     before = vectors_with(None)
     for held_out in (7, 11):
         moved = ~np.isclose(vectors_with(held_out), before, rtol=1e-6, atol=0).all(axis=1)
         assert np.flatnonzero(moved).tolist() == [held_out]
     assert not np.allclose(vectors_with(2)[8:], before[8:])
+    assert not np.allclose(embed(corpus, corpus, IVectors(3, 2))[1]([split], 1)[0], before)
 
 
 def test_simulated_errors_are_those_on_each_classs_last_hundred_items():
@@ -287,4 +291,112 @@ def test_built_in_projections_are_kept_in_the_cache_and_a_subclass_is_not(sweep,
     assert not list(tmp_path.glob("results/*/*"))
     sweep.run((0, Candidate(projection)) for projection in [None, LDA(), NDA(6), LFDA(6)])
     simulated_errors([LDA(), LFDA(2)], 10, range(1), n_classes=2, n_features=4)
-    assert len(list(tmp_path.glob("results/*/*"))) == 5
+    assert len(list(tmp_path.glob("results/*/*"))) == 4 + 3 + 1  # cells, each split's ranks, the simulation
+
+
+@given(st.integers(0, 100), st.integers(3, 6))
+def test_halved_splits_test_each_item_once_and_divide_no_speaker(corpus, seed, n_folds):
+    splits, _ = halved_splits(corpus, n_folds, seed)
+    speakers = corpus.table["speaker"].to_numpy(str)
+    assert sorted(np.concatenate([split.test for split in splits])) == list(range(len(corpus)))
+    for split in splits:
+        assert sum(len(set(speakers[part])) for part in split) == len(set(speakers))
+        assert len(split.train) == pytest.approx(len(corpus) * (1 - 1 / n_folds), rel=0.05)
+        assert len(split.dev) == pytest.approx(len(split.test), abs=6)
+
+
+def test_a_fold_of_one_speaker_is_not_halved(corpus):
+    six = corpus.select(np.r_[:9, 90:99])
+    splits, _ = halved_splits(six, 5, 0)
+    assert len(splits) == 5
+    assert all(len(part) for split in splits for part in split)
+
+
+def test_the_halves_of_a_fold_share_one_fit(corpus):
+    fits = []
+
+    class Counted(PCA):
+        def fit_transform(self, X, y):
+            fits.append(len(X))
+            return super().fit_transform(X, y)
+
+    sweep = ProjectionSweep(corpus, halved_splits(corpus, 3, 0)[0], [corpus.vectors] * 6, COSTS)
+    candidate = Candidate(Counted(4))
+    for fold in range(6):
+        assert swept(sweep, candidate, fold) == by_hand(sweep, PCA(4), fold)
+    assert len(fits) == 3
+
+
+@pytest.mark.parametrize(
+    ("n_each", "projection", "reason"),
+    [
+        (3, LDA(shrinkage=0), "singular"),
+        (4, LDA(shrinkage=0), ""),  # 16 items less 4 means leave 12 dimensions
+        (3, LDA(), ""),
+        (3, None, ""),
+        (3, LFDA(11), ""),
+        (3, LFDA(12), "arbitrary"),
+        (9, NDA(12), "only whitens"),
+        (9, NDA(12, weighted=True), ""),
+        (9, NDA(11), ""),
+        (9, LFDA(12), ""),
+    ],
+)
+def test_degenerate_fits_are_withheld_and_never_picked(corpus, n_each, projection, reason):
+    turn = np.arange(len(corpus)) % 90
+    split = Split(*map(np.flatnonzero, [turn < n_each, turn // 30 == 1, turn // 30 == 2]))
+    sweep = ProjectionSweep(corpus, [split], [corpus.vectors], COSTS)
+    candidate = Candidate(projection)
+    for result in (sweep.dev_error(candidate), RepeatedSweep([sweep]).error([candidate])):
+        assert isinstance(result, Withheld) == bool(reason)
+        assert reason in str(result)
+    assert (sweep.best(0, [candidate]) is None) == bool(reason)
+
+
+def test_a_constant_column_withholds_nothing(corpus, splits):
+    padded = np.pad(corpus.vectors, ((0, 0), (0, 1)))
+    assert not ProjectionSweep(corpus, splits, [padded] * 3, COSTS).flaw(Candidate(LFDA(6, shrinkage=0)))
+
+
+@pytest.mark.parametrize("step", [{"before": False}, {"after": False}, {"orthonormal": True}])
+def test_each_other_reading_equals_one_made_by_hand(sweep, step):
+    train, dev, _ = sweep.splits[0]
+    labels = sweep.labels[train]
+
+    def scaled(x, each):
+        x = x - x[train].mean(axis=0)
+        lengths = np.linalg.norm(x, axis=1, keepdims=True)
+        return x / (lengths if each else np.sqrt(np.mean(lengths[train] ** 2)))
+
+    x = scaled(sweep.vectors[0], step.get("before", True))
+    directions = LFDA(5).fit(x[train], labels).components_.T
+    z = scaled(x @ (orth(directions) if "orthonormal" in step else directions), step.get("after", True))
+    expected = LinearSVMCV(COSTS).fit(z[train], labels, sweep.groups[train]).predict(z[dev]).tolist()
+    usual = swept(sweep, Candidate(LFDA(5)))[0]
+    assert swept(sweep.variant(**step), Candidate(LFDA(5)))[0] == expected != usual
+
+
+def test_a_share_thins_each_language_and_only_in_training(sweep):
+    thinned = sweep.variant(0.25)
+    for before, after in zip(sweep.splits, thinned.splits, strict=True):
+        assert set(after.train) < set(before.train)
+        counts = [np.unique(sweep.labels[each.train], return_counts=True)[1] for each in (before, after)]
+        assert counts[1].tolist() == (counts[0] // 4).tolist()
+        assert after.test.tolist() == before.test.tolist()
+    assert swept(thinned, Candidate(LDA())) == by_hand(thinned, LDA())
+
+
+@pytest.mark.parametrize("n_splits", [1, 3], ids=["other test items", "the same test items"])
+def test_repeats_average_each_items_outcome(corpus, n_splits):
+    sweeps, outcomes = [], []
+    for seed in (1, 2):
+        splits = choose_splits(corpus, 3, seed, dev=True)[0][:n_splits]
+        sweep = ProjectionSweep(corpus, splits, [corpus.vectors] * n_splits, COSTS)
+        sweeps.append(sweep)
+        for fold, (_, dev, test) in enumerate(splits):
+            both = [by_hand(sweep, LFDA(d), fold) for d in (2, 3)]
+            _, decided = min(both, key=lambda each: mean_class_error(sweep.labels[dev], each[0]))
+            outcomes.append(pd.Series(decided != sweep.labels[test], test))
+    by_item = pd.concat(outcomes).groupby(level=0).mean()
+    expected = 100 * by_item.groupby(sweep.labels[by_item.index]).mean().mean()
+    assert RepeatedSweep(sweeps).error([Candidate(LFDA(d)) for d in (2, 3)]).value == pytest.approx(expected)

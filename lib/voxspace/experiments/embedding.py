@@ -18,13 +18,13 @@ from voxspace.systems.language.encoders import IVECTOR_FRONT, IVectors, WhisperS
 from voxspace.systems.language.whisper import Whisper
 from voxspace.systems.language.whisper_front import WhisperFront
 
-VectorsFor = Callable[[list[Split]], list[np.ndarray]]
+VectorsFor = Callable[[list[Split], int], list[np.ndarray]]
 
 
 def embed(
     corpus: Corpus, whole: Corpus, method: IVectors | str, *, skip_bad: bool = False
 ) -> tuple[Corpus, VectorsFor]:
-    """The usable items, and a function that gives all their vectors for each of some splits.
+    """The usable items, and a function that gives all their vectors for each of some splits, under a seed.
 
     A corpus of vectors keeps them. Audio goes through the Whisper checkpoint that `method` names, or else
     through its extractor, trained on each split's training part and on the other languages of `whole`.
@@ -43,16 +43,19 @@ def embed(
     extra = background.select(holds_speech(background, IVECTOR_FRONT)).clips if len(background) else []
     everything = Lazy(utterances.func, [*corpus.clips, *extra])
 
-    def vectors_for(splits: list[Split]) -> list[np.ndarray]:
-        trainings = [
-            everything.take([*split.train, *range(len(corpus), len(everything))]) for split in splits
-        ]
-        return [_ivectors(method, x, utterances) for x in track(trainings, "I-vectors", len(splits))]
+    def vectors_for(splits: list[Split], seed: int) -> list[np.ndarray]:
+        encoder = clone(method).set_params(seed=seed)
+        trainings = dict.fromkeys(tuple(split.train) for split in splits)
+        found = {}
+        for train in track(trainings, "I-vectors", len(trainings)):
+            training = everything.take([*train, *range(len(corpus), len(everything))])
+            found[train] = _ivectors(encoder, training, utterances)
+        return [found[tuple(split.train)] for split in splits]
 
     return corpus, vectors_for
 
 
-def _repeated(vectors: np.ndarray, splits: list[Split]) -> list[np.ndarray]:
+def _repeated(vectors: np.ndarray, splits: list[Split], seed: int) -> list[np.ndarray]:
     return [vectors] * len(splits)
 
 
