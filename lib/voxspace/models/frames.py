@@ -41,7 +41,7 @@ class Frames:
             raise InputError("There are no sequences to train on.")
         self.sequences = sequences
         origin = checked(sequences[0])[0]
-        moments = pmap(partial(_moments, origin), chunks(sequences, 8), local=True)
+        moments = pmap(partial(_moments, origin), _slices(sequences), local=True)
         self.lengths = np.concatenate([lengths for lengths, _ in moments])
         self.n = int(self.lengths.sum())
         offset, square = np.sum([sums for _, sums in moments], axis=0) / self.n
@@ -106,7 +106,12 @@ def _fill(rows: np.ndarray, x: np.ndarray, centre: np.ndarray) -> None:
 
 def over_chunks(func: Callable[[Sequence], T], sequences: Sequence) -> list[T]:
     """Apply `func` to slices of the sequences in parallel. Only lazy ones are worth sending to a cluster."""
-    return pmap(func, chunks(sequences, 8), local=not isinstance(sequences, Lazy))
+    return pmap(func, _slices(sequences), local=not isinstance(sequences, Lazy))
+
+
+def _slices(sequences: Sequence) -> list[Sequence]:
+    """Enough tasks to share out, yet large ones if there are many sequences, which may be short."""
+    return chunks(sequences, min(max(len(sequences) // 32, 8), 128))
 
 
 def _moments(origin: np.ndarray, sequences: Sequence[np.ndarray]) -> tuple[list[int], np.ndarray]:

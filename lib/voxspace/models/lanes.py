@@ -23,8 +23,8 @@ class _Lanes(types.Type):
 
 
 _LANES = _Lanes("Lanes")
-_BY_ROW = float32[:, ::1]
-_BY_COLUMN = float32[::1, :]
+_BY_ROW = types.Array(float32, 2, "C", readonly=True)  # a writable array passes as one too
+_BY_COLUMN = types.Array(float32, 2, "F", readonly=True)
 
 
 def _floats() -> Any:
@@ -82,7 +82,7 @@ def load(builder: Any, address: Any) -> Any:
     return builder.load(builder.bitcast(address, _floats().as_pointer()), align=4)
 
 
-@_compiled(void(_BY_ROW, intp, intp, _LANES))
+@_compiled(void(float32[:, ::1], intp, intp, _LANES))
 def store(builder: Any, address: Any, lanes: Any) -> None:
     """``store(matrix, i, j, lanes)`` writes where `load` reads."""
     builder.store(lanes, builder.bitcast(address, _floats().as_pointer()), align=4)
