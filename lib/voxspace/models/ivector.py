@@ -117,7 +117,7 @@ def _stored_statistics(ubm: UBM, sequences: Sequence[np.ndarray]) -> Statistics:
     return _statistics(ubm, sequences)
 
 
-def _kept(rank: int) -> tuple[np.ndarray, np.ndarray]:
+def _kept(rank: int) -> tuple[np.ndarray, ...]:
     """The rows and columns of a symmetric matrix that are stored: the upper half, in whole runs of `PAD`."""
     rows, columns = np.indices((rank, rank + -rank % PAD))
     return np.nonzero(columns >= rows - rows % PAD)

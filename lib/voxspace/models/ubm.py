@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from voxspace.lazy import chunks
 from voxspace.models import gaussians, products
 from voxspace.models.frames import BLOCK_FRAMES, Block, Frames, expand
 from voxspace.models.lanes import LANES, full, load, store, total
@@ -96,7 +95,7 @@ def _expect_block(coefficients: np.ndarray, block: Block) -> tuple[np.ndarray, n
 def _expect(coefficients: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The log-likelihood, and each Gaussian's weighted sum of the rows."""
     log_likelihood, sums = np.zeros(()), np.zeros(coefficients.shape)
-    for part in chunks(rows, BLOCK_FRAMES // 3):
+    for part in np.array_split(rows, 1 + 3 * len(rows) // BLOCK_FRAMES):
         posteriors, peaks = gaussians.densities(coefficients, part)
         totals = np.empty_like(peaks)
         _normalise(posteriors, totals)
