@@ -74,11 +74,13 @@ def execute(job, folder):
 
     counts = pd.DataFrame({"items": [1200], "videos": [30]}, pd.Index(["all"], name="language")).to_html()
     picture = [{"image/png": "", "text/plain": "The same caption."}, {"text/html": part("caption", "Same.")}]
+    difference = {"text/html": part("difference", verdicts[0]), "text/plain": "Tilting beats rest: +1"}
+    judged = {"text/html": part("verdicts", verdicts)}
     cells = [
         nbformat.v4.new_markdown_cell("# Title\n\n## The claim\n\nA *tilt* is $x_i$."),
         shown({"text/html": part("corpus", corpus, counts)}, *picture),
         nbformat.v4.new_markdown_cell("## Results\n\nEdit this cell.", metadata={"tags": ["about-code"]}),
-        shown({"text/html": part("table", table)}, *picture, {"text/html": part("verdicts", verdicts)}),
+        shown({"text/html": part("table", table)}, *picture, difference, judged),
         nbformat.v4.new_markdown_cell("## Deviations\n\nSee [the other](other.ipynb)."),
     ]
     return nbformat.v4.new_notebook(cells=cells)
@@ -240,6 +242,7 @@ def test_a_markdown_page_reads_on_its_own(project):
         text = words(path)
         order = [CLAIM, "30 videos", ": holds", "second run", "A tilt is", "Error at size 1", "Deviations"]
         assert sorted(order, key=text.index) == order
+        assert soup(path).blockquote.text.strip() == "Tilting beats rest: +1"
         assert "secret_code" not in text and "Edit this cell" not in text
         assert [h.text for h in soup(path).select("h2")] == ["Summary", "The claim", "Results", "Deviations"]
         assert [Path(image["src"]).stem for image in soup(path).select("img")] == ["first", "second"]
@@ -307,3 +310,12 @@ def test_a_summary_explains_a_verdict_that_its_plain_interval_seems_to_contradic
     undecided = verdict(outcome="undecided", corrected=Cell(2.0, -0.5, 4.5, True), again="holds")
     assert "[-0.50, +4.50]" in wording.effect(undecided).replace("\N{MINUS SIGN}", "-")
     assert "from undecided to holds" in wording.second_run(Run("x", verdicts={"c": undecided}))
+
+
+def test_the_index_keeps_a_folder_of_the_first_release_and_says_which_rule_it_followed(project):
+    Path("reports/mine").mkdir(parents=True)
+    shutil.copy(Path(__file__).with_name("saved") / "record-v1.json", "reports/mine/record.json")
+    Path("reports/.voxspace-files.json").write_text(json.dumps({"mine/": ["mine/record.json"]}))
+    run("one")
+    assert "Utterances are short" in words("reports/index.html")
+    assert "earlier release" in words("reports/index.html")

@@ -155,8 +155,8 @@ def _expand(notebook: Notebook, preset: str, given: dict[str, Any]) -> list[Job]
     for base in bases:
         settings = dict(base)
         lacks = _lacking(settings.pop("needs", ""))
-        for values in product(*choices.values()):
-            parameters = validate(settings | dict(zip(choices, values, strict=True)), notebook.parameters)
+        for chosen in product(*choices.values()):
+            parameters = validate(settings | dict(zip(choices, chosen, strict=True)), notebook.parameters)
             swept = {name: parameters[name] for name in varied}
             job = Job(notebook, parameters, swept, lacks=lacks, is_reference=is_reference)
             jobs.setdefault(repr(parameters), job)

@@ -106,7 +106,7 @@ def data(run: Run) -> str:
     return f"{run.label}, with {size}" if size else run.label
 
 
-def resampled(runs: list[Run]) -> str:
+def _resampled(runs: list[Run]) -> str:
     """What the intervals come from; nothing for a record that does not say."""
     units = {run.corpus["name"]: run.corpus["unit"] for run in runs if "unit" in run.corpus}
     kinds = set(units.values())
@@ -119,9 +119,20 @@ def resampled(runs: list[Run]) -> str:
     )
 
 
-def has_dagger(runs: list[Run]) -> bool:
-    """Whether any verdict's interval is marked as unreliable."""
-    return any(verdict.difference.reliable is False for run in runs for verdict in run.verdicts.values())
+def footnote(runs: list[Run]) -> str:
+    """What is resampled, what a dagger means, and which verdicts follow an earlier rule."""
+    sentences = [_resampled(runs)]
+    if any(verdict.difference.reliable is False for run in runs for verdict in run.verdicts.values()):
+        sentences.append(DAGGER)
+    if any(run.verdicts and run.corpus and "unit" not in run.corpus for run in runs):
+        sentences.append("These verdicts are from an earlier release, which did not widen the intervals.")
+    return " ".join(filter(None, sentences))
+
+
+def why_withheld(runs: list[Run]) -> str:
+    """Each reason once, unless it stands in place of the difference."""
+    verdicts = [verdict for run in runs for verdict in run.verdicts.values()]
+    return " ".join(dict.fromkeys(v.reason for v in verdicts if v.reason and not v.difference.reason))
 
 
 def detail(claim: str, runs: list[Run]) -> str:
