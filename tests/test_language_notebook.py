@@ -11,7 +11,7 @@ from voxspace.experiments import identification
 from voxspace.experiments.identification import Identification
 from voxspace.features import FrontEnd, conditions
 from voxspace.metrics import mean_class_error
-from voxspace.protocols.splits import Split
+from voxspace.protocols.splits import Split, choose_splits
 from voxspace.systems.language.classifiers import DualRidge
 from voxspace.systems.language.designs import Design
 from voxspace.systems.language.encoders import Supervectors
@@ -53,6 +53,25 @@ def test_an_items_probabilities_depend_on_no_other_test_item_and_no_test_label(f
     table.loc[split.test, "language"] = table["language"][split.test].map({"en": "fr", "fr": "en"})
     changed = trial_of(replace(corpus, table=table), split._replace(test=split.test[::2]))
     np.testing.assert_allclose(changed.posteriors["small"], original[::2], atol=1e-5)
+
+
+def test_a_repeat_decides_as_a_whole_run_with_its_seed_and_errors_are_averaged(few):
+    corpus, _ = few
+    trials = [Identification(corpus, choose_splits(corpus, 2, seed, dev=False)[0], seed) for seed in (0, 1)]
+    for trial in trials:
+        trial.add("small", SMALL)
+    first, second = trials
+    assert first.test.table["id"].tolist() != second.test.table["id"].tolist()
+    repeated = dict(zip(first.test.table["id"], first.decisions("small", 1), strict=True))
+    assert repeated == dict(zip(second.test.table["id"], second.decisions("small"), strict=True))
+    mean = (first.error("small").value + second.error("small").value) / 2
+    assert first.error("small", [0, 1]).value == pytest.approx(mean)
+    np.testing.assert_allclose(first.error("small", [1]).values, second.error("small").values)
+
+
+def test_a_split_that_is_given_is_never_drawn_again(few):
+    trial = trial_of(*few)
+    np.testing.assert_allclose(trial.error("small", [0, 1, 2]).values, trial.error("small").values)
 
 
 def test_conditions_count_errors_as_the_ranking_does_and_silence_as_wrong(few):
@@ -100,6 +119,9 @@ def test_every_table_is_made_and_parameters_without_effect_are_named(few, tmp_pa
     assert set(values.index.get_level_values("table")) >= {"ranking", "durations", "baselines", "ablation"}
     assert len(values["conditions"]) == 12
     assert values["no-language", "classic", "Sounds alone"] == 100
-    assert len(values["ablation"]) == 12
+    assert len(values["ablation"]) == 13
     (run,) = json.loads((folder / "record.json").read_text())
-    assert set(run["unused"]) == {"n_folds", "checkpoint"}
+    assert set(run["unused"]) == {"n_folds", "n_seeds", "checkpoint", "own_detection"}
+    (verdict,) = run["verdicts"].values()
+    assert verdict["headline"]
+    assert verdict["baseline"] == values["ranking", "reference", "Error (%)"]

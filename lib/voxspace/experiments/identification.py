@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy.special import log_softmax
+from sklearn.base import clone
 
 from voxspace.corpus import Clip, Corpus
 from voxspace.features.conditions import Condition, Sound
@@ -14,19 +15,21 @@ from voxspace.features.stretches import SpeechFinder
 from voxspace.lazy import Lazy
 from voxspace.metrics import Bootstrap, Estimate
 from voxspace.metrics.classification import cavg_estimate, class_mean_estimate
-from voxspace.metrics.estimates import Result
+from voxspace.metrics.estimates import Result, average
 from voxspace.parallel import pmap, single_threaded
 from voxspace.progress import track
 from voxspace.protocols.evaluation import EvaluationSet
 from voxspace.protocols.extraction import extract
-from voxspace.protocols.splits import Split
+from voxspace.protocols.splits import Split, choose_splits
 from voxspace.sampling import spread
 from voxspace.storage.cache import cached
+from voxspace.systems.language.calibration import encoded
 from voxspace.systems.language.designs import Design, checked
 from voxspace.systems.language.identifier import LanguageIdentifier
 from voxspace.systems.language.labelled import LabelledFront, labelled_speech
 from voxspace.systems.language.whisper import RATE, Whisper
 from voxspace.systems.language.whisper_codes import whisper_code
+from voxspace.systems.language.whisper_front import WhisperFront
 from voxspace.systems.recordings import samples_of
 
 _TIMED_CLIPS = 6
@@ -44,8 +47,12 @@ class Identification:
         self.posteriors: dict[str, np.ndarray] = {}
         self.seconds: dict[str, float] = {}
         self._seed = seed
+        self._designs: dict[str, Design] = {}
+        self._repeats: dict[tuple[str, int], np.ndarray] = {}
         self._first_models: dict[str, LanguageIdentifier] = {}
-        self._clips = [corpus.clips[row] for split in splits for row in split.test]
+        self._rows = np.concatenate([split.test for split in splits])
+        clips = corpus.clips
+        self._clips = [clips[row] for row in self._rows]
         self._durations = self.test.table["duration"].to_numpy()
 
     def add(self, name: str, design: Design) -> None:
@@ -61,6 +68,8 @@ class Identification:
                 self._first_models[name] = model
         self.seconds[name] = _seconds(model.predict_proba, self._typical_clips())
         self.posteriors[name] = np.concatenate(posteriors)
+        self._designs[name] = design
+        self._repeats = {key: found for key, found in self._repeats.items() if key[0] != name}
 
     def add_untrained(self, name: str, whisper: Whisper, padded: bool = False) -> bool:
         """Add a checkpoint's detection among these languages, if each label names another of its languages.
@@ -71,21 +80,53 @@ class Identification:
         if None in codes or len(set(codes)) < len(codes):
             return False
         columns = [whisper.codes.index(str(code)) for code in codes]
-        logits = pmap(partial(_stored_logits, whisper, padded), self._clips, label=name, local=True)
+        if padded:
+            logits = pmap(partial(_padded_logits, whisper), self._clips, label=name, local=True)
+        else:  # the trained system's features hold them
+            _, features = extract(self.corpus, LabelledFront(WhisperFront(whisper)))
+            logits = [item.logits for item in features.take(self._rows)]
         self.posteriors[name] = log_softmax(np.array(logits, float)[:, columns], axis=1)
         self.seconds[name] = _seconds(lambda audio: _logits(whisper, padded, audio[0]), self._typical_clips())
         return True
 
-    def decisions(self, name: str) -> np.ndarray:
-        """The likeliest language of each test item."""
-        return self.test.decide(self.posteriors[name])
+    def decisions(self, name: str, seed: int | None = None) -> np.ndarray:
+        """The likeliest language of each test item; with another `seed`, after training on folds drawn by it.
 
-    def error(self, name: str) -> Result:
-        """The mean per-class error in percent."""
-        return self.test.error(self.decisions(name))
+        The seed changes nothing for an untrained system, or where the splits do not test every item.
+        """
+        rotates = len(self._rows) == len(self.corpus)
+        if seed is None or seed == self._seed or name not in self._designs or not rotates:
+            return self.test.decide(self.posteriors[name])
+        if (name, seed) not in self._repeats:
+            self._repeats[name, seed] = self._repeated(name, seed)
+        return self._repeats[name, seed]
 
-    def measures(self, name: str) -> dict[str, Result | float]:
-        """Error, Cavg, the cross-entropy and confidence that tell of calibration, and time."""
+    def error(self, name: str, seeds: Sequence[int] = ()) -> Result:
+        """The mean per-class error in percent, averaged over the `decisions` of these seeds.
+
+        The first seed draws the resamples, so errors with the same first seed are paired.
+        """
+        seeds = seeds or [self._seed]
+        test = self.test if seeds[0] == self._seed else EvaluationSet(self.corpus, [self._rows], seeds[0])
+        return average([test.error(self.decisions(name, seed)) for seed in seeds])
+
+    def _repeated(self, name: str, seed: int) -> np.ndarray:
+        design = self._designs[name]
+        _, features = extract(self.corpus, LabelledFront(design.front))
+        languages, labels = np.unique(self.corpus.table["language"].to_numpy(str), return_inverse=True)
+        speakers = self.corpus.table["speaker"].to_numpy(str)
+        splits, _ = choose_splits(self.corpus, len(self.splits), seed, dev=False)
+        decided = np.empty(len(labels), int)
+        for train, _, test in track(splits, f"{name} again", len(splits)):
+            training = (features.take(train), labels[train], speakers[train])
+            decided[test] = _decided(design, *training, features.take(test))
+        return languages[decided[self._rows]]
+
+    def measures(self, name: str, seeds: Sequence[int] = ()) -> dict[str, Result | float]:
+        """Error, Cavg, the cross-entropy and confidence that tell of calibration, and time.
+
+        The error is averaged over `seeds`. The rest are those of the first splits.
+        """
         logs = self.posteriors[name]
         labels = self.test.labels
         bootstrap = self.test.bootstrap
@@ -96,7 +137,7 @@ class Identification:
         is_true_language = labels[:, None] == self.test.languages
         bits = -logs[is_true_language] / np.log(2)
         return {
-            "Error (%)": self.error(name),
+            "Error (%)": self.error(name, seeds),
             "Cavg × 100": 100 * cavg_estimate(labels, log_likelihood_ratios, bootstrap),
             "Expected error (%)": 100 * class_mean_estimate(labels, doubt, bootstrap),
             "Cross-entropy (bits)": class_mean_estimate(labels, bits, bootstrap),
@@ -158,8 +199,19 @@ def _trained_and_tested(
 
 
 @cached
-def _stored_logits(whisper: Whisper, padded: bool, clip: Clip) -> np.ndarray:
-    return _logits(whisper, padded, clip.read(RATE))
+def _decided(
+    design: Design, items: Lazy[Any], labels: np.ndarray, speakers: np.ndarray, tests: Lazy[Any]
+) -> np.ndarray:
+    """A `LanguageIdentifier`'s decisions without its calibration, which changes none and may cost ten fits."""
+    if design.encoder is not None:
+        encoder, items = encoded(design.encoder, items)
+        tests = encoder.transform(tests)
+    return clone(design.classifier).fit(items, labels, speakers).scores(tests).argmax(axis=1)
+
+
+@cached
+def _padded_logits(whisper: Whisper, clip: Clip) -> np.ndarray:
+    return _logits(whisper, True, clip.read(RATE))
 
 
 def _logits(whisper: Whisper, padded: bool, samples: np.ndarray) -> np.ndarray:
