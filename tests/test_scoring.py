@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import multivariate_normal
 from sklearn.datasets import make_classification
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.svm import LinearSVC
 
@@ -17,6 +18,54 @@ def test_svm_matches_liblinear(n_classes, cost):
     x, y = make_classification(400, 20, n_informative=10, n_classes=n_classes, random_state=0)
     ours, peer = LinearSVM(cost).fit(x, y), LinearSVC(C=cost, dual=False, tol=1e-10).fit(x, y)
     np.testing.assert_allclose(ours.decision_function(x), peer.decision_function(x), atol=0.02)
+
+
+def objectives(model, x, y, cost):
+    signs = np.where(y[:, None] == model.classes_[-len(model.coef_) :], 1, -1)
+    slack = np.maximum(0, 1 - signs * (x @ model.coef_.T + model.intercept_))
+    return (np.sum(model.coef_**2, axis=1) + model.intercept_**2) / 2 + cost * np.sum(slack**2, axis=0)
+
+
+def newton_objective(x, signs, cost):
+    """The least objective, by Newton's method in float64 with halved steps."""
+    x = np.c_[x, np.ones(len(x))] * signs[:, None]
+    w = np.zeros(x.shape[1])
+
+    def objective(w):
+        return w @ w / 2 + cost * np.sum(np.maximum(0, 1 - x @ w) ** 2)
+
+    for _ in range(500):
+        inside = x[x @ w < 1]
+        step = np.linalg.solve(np.eye(len(w)) / (2 * cost) + inside.T @ inside, inside.sum(axis=0)) - w
+        better = min((w + step / 2**i for i in range(30)), key=objective)
+        if objective(better) >= objective(w):
+            return objective(w)
+        w = better
+    raise AssertionError("Newton's method did not converge.")
+
+
+HARD = {
+    "plain": lambda x: x,
+    "short": lambda x: x / 20,
+    "tiny": lambda x: x * 1e-25,
+    "offset": lambda x: x + 1e4,
+    "scales": lambda x: x * np.logspace(-3, 3, x.shape[1]),
+    "singular": lambda x: np.c_[x[:, :20], x[:, :20], np.zeros(len(x))],
+    "duplicates": lambda x: x[np.arange(len(x)) % 60],
+}
+
+
+@pytest.mark.parametrize("change", HARD)
+@pytest.mark.parametrize(("n", "d", "cost"), [(600, 70, 1), (600, 70, 30), (60, 100, 1)])
+def test_svm_reaches_the_least_objective(change, n, d, cost):
+    rng, y = np.random.default_rng(0), np.arange(n) % 6
+    x = HARD[change](rng.normal(size=(n, d)) + rng.normal(size=(6, d))[y] / 2)
+    if change == "scales" and n < d:  # separable along a few features, with a million between their scales
+        with pytest.warns(ConvergenceWarning, match="scale the data"):
+            LinearSVM(cost).fit(x, y)
+        return
+    least = [newton_objective(x, np.where(y == c, 1, -1), cost) for c in range(6)]
+    np.testing.assert_allclose(objectives(LinearSVM(cost).fit(x, y), x, y, cost), least, rtol=1e-3)
 
 
 def test_cross_validation_matches_a_grid_search():

@@ -24,6 +24,7 @@ def grouped_folds(labels: ArrayLike, groups: ArrayLike, n_folds: int = 5, seed: 
     held = np.zeros((min(n_folds, len(sizes)), shares.shape[1]))
     folds = np.empty(len(sizes), int)
     for group in shuffled[np.argsort(-sizes[shuffled], kind="stable")]:
-        folds[group] = np.argmin(held @ (shares[group] + 1e-9))  # ties go to the emptiest fold
-        held[folds[group]] += shares[group]
+        share = shares[group]
+        folds[group] = fold = held.dot(share + 1e-9).argmin()  # ties go to the emptiest fold
+        held[fold] += share
     return folds[members]

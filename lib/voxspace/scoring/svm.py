@@ -33,15 +33,18 @@ class _Machine(ClassifierMixin, BaseEstimator):
         scores = self.decision_function(X)
         return self.classes_[_winners(scores.reshape(len(scores), -1))]
 
-    def _prepare(self, X: ArrayLike, y: ArrayLike, costs: Sequence[float]) -> tuple[Problem, np.ndarray]:
+    def _prepare(
+        self, X: ArrayLike, y: ArrayLike, costs: Sequence[float], n_folds: int = 1
+    ) -> tuple[Problem, np.ndarray]:
         x, labels = validate_data(self, X, y, dtype=np.float64)
-        check_classification_targets(labels)
+        if labels.dtype.kind not in "biuU":  # the check takes longer than a small fit
+            check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
             raise InputError("An SVM needs two classes or more, but got 1 class.")
         if not len(costs) or not all(0 < cost < np.inf for cost in costs):
             raise InputError("The cost C is a number above 0.")
-        return Problem(x), codes
+        return Problem(x, max(costs), len(self.classes_) * len(costs) * n_folds), codes
 
     def _signs(self, codes: np.ndarray) -> np.ndarray:
         n_classes = len(self.classes_)
@@ -49,10 +52,10 @@ class _Machine(ClassifierMixin, BaseEstimator):
         return np.where(codes == positives[:, None], np.float32(1), np.float32(-1))
 
     def _finish(self, problem: Problem, codes: np.ndarray, cost: float, start: np.ndarray | None) -> Self:
-        rotated, steps = next(problem.path(self._signs(codes), [float(cost)], self.tol, start))
+        path, steps = problem.path(self._signs(codes), [cost], self.tol, start)
         if steps == MAX_STEPS:
             warnings.warn("The SVM did not converge: scale the data.", ConvergenceWarning, stacklevel=3)
-        weights = rotated @ problem.axes.T
+        weights = problem.original(path[0])
         self.coef_ = weights[:, :-1]
         self.intercept_ = weights[:, -1]
         self.n_iter_ = steps + 1
@@ -115,26 +118,24 @@ class LinearSVMCV(_Machine):
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Choose the cost and train. No fold divides any of `groups`, such as speakers."""
-        problem, codes = self._prepare(X, y, self.Cs)
+        problem, codes = self._prepare(X, y, self.Cs, self.cv)
         folds = grouped_folds(
             codes, np.arange(len(codes)) if groups is None else groups, self.cv, self.random_state
         )
         held = folds == np.arange(folds.max() + 1)[:, None]
         signs = np.where(held[:, None], np.float32(0), self._signs(codes)).reshape(-1, len(codes))
         costs = sorted(map(float, self.Cs))
-        errors, starts = [], []
-        for weights, _ in problem.path(signs, costs, 1000 * self.tol):  # only the decisions matter here
-            weights = weights.reshape(len(held), -1, weights.shape[1])
-            predicted = np.empty_like(codes)
-            for rows, w in zip(held, weights, strict=True):
-                predicted[rows] = _winners(problem.x[rows] @ w.T.astype(np.float32))
-            errors.append(mean_class_error(codes, predicted))
-            starts.append(weights.mean(axis=0))
-        best = int(np.argmin(errors))
-        self.errors_ = np.array(errors)
+        path, _ = problem.path(signs, costs, 1000 * self.tol)  # only the decisions matter here
+        weights = path.reshape(len(costs), len(held), -1, path.shape[2])
+        predicted = np.empty((len(costs), len(codes)), int)
+        for fold, rows in enumerate(held):
+            scores = problem.x[rows] @ weights[:, fold].astype(np.float32).swapaxes(1, 2)
+            predicted[:, rows] = _winners(scores)
+        self.errors_ = np.array([mean_class_error(codes, decisions) for decisions in predicted])
+        best = int(np.argmin(self.errors_))
         self.C_ = costs[best]
-        return self._finish(problem, codes, self.C_, starts[best])
+        return self._finish(problem, codes, self.C_, weights[best].mean(axis=0))
 
 
 def _winners(scores: np.ndarray) -> np.ndarray:
-    return (scores[:, 0] > 0).astype(int) if scores.shape[1] == 1 else scores.argmax(axis=1)
+    return (scores[..., 0] > 0).astype(int) if scores.shape[-1] == 1 else scores.argmax(axis=-1)
