@@ -4,14 +4,16 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.linalg import subspace_angles
+from scipy.linalg import eigh, subspace_angles
+from scipy.spatial.distance import cdist
 from sklearn.covariance import ledoit_wolf_shrinkage
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.utils.estimator_checks import check_estimator
 
 from voxspace.errors import InputError
+from voxspace.parallel import pmap
 from voxspace.scoring import PLDA, LinearSVM, LinearSVMCV
-from voxspace.subspace import LDA, LFDA, NDA, TFPC, scatter
+from voxspace.subspace import LDA, LFDA, NDA, TFPC, lfda, nda, scatter
 from voxspace.subspace.lfda import local_scales
 
 
@@ -70,6 +72,95 @@ def test_nda_scatter_follows_the_equations(sizes, k, alpha):
     )
 
 
+def matrix_lfda(x, y, k):
+    """Equations (6) to (10) with whole matrices of weights, for more items than `literal_lfda` can take."""
+    x = x - x.mean(axis=0)
+    distances, same = cdist(x, x), y[:, None] == y
+    scales = np.sort(np.where(same, distances, np.inf), axis=1)[:, k]
+    affinities = np.exp(-(distances**2) / np.maximum(np.outer(scales, scales), 1e-200))
+    sizes = same.sum(axis=1)
+    within = np.where(same, affinities / sizes, 0)
+    between = np.where(same, affinities * (1 / len(x) - 1 / sizes), 1 / len(x))
+    return [x.T @ (np.diag(weights.sum(axis=1)) - weights) @ x for weights in (within, between)]
+
+
+def matrix_nda(x, y, k):
+    distances, between = cdist(x, x), 0
+    own = np.sort(np.where(y[:, None] == y, distances, np.inf), axis=1)[:, k]
+    for label in set(y):
+        others, members = y != label, y == label
+        block = distances[others][:, members]
+        far = np.sort(block, axis=1)[:, k - 1]
+        gaps = (x[others, None] - x[members][np.argsort(block, axis=1)[:, :k]]).mean(axis=1)
+        between += gaps.T * (np.minimum(own[others], far) / (own[others] + far)) @ gaps
+    return between
+
+
+def with_copies(x, y):
+    x = x.copy()
+    x[:20] = x[0]
+    return x
+
+
+HARD = {
+    "plain": lambda x, y: x,
+    "offset": lambda x, y: x + 1e6,
+    "huge": lambda x, y: x * 1e30,
+    "tiny": lambda x, y: x * 1e-30,
+    "scales": lambda x, y: x * np.logspace(-4, 4, x.shape[1]),
+    "mild scales": lambda x, y: x * np.logspace(-1, 0, x.shape[1]),
+    "far classes": lambda x, y: x + 1e4 * (y[:, None] == 0),
+    "far clusters": lambda x, y: x + 300 * (np.arange(len(x))[:, None] % 2),
+    "outlier": lambda x, y: np.r_[x[:1] * 1e4, x[1:]],
+    "copies": with_copies,
+    "near ties": lambda x, y: x[np.arange(len(x)) // 12] + 1e-6 * x[::-1],
+    "near singular": lambda x, y: np.c_[x[:, 1:], x[:, 1] + 1e-3 * x[:, 0]],
+    "singular": lambda x, y: np.c_[x, x[:, 0]],
+    "wide": lambda x, y: np.random.default_rng(0).normal(size=(len(x), len(x) + 9)),
+}
+
+
+@pytest.mark.parametrize("change", HARD)
+def test_lfda_in_float32_is_near_float64_in_every_direction(change, monkeypatch):
+    monkeypatch.setattr(lfda, "QUICK_FROM", 0)
+    x, y = sample([270, 60, 60, 30], 20)
+    x = HARD[change](x, y)
+    fitted = LFDA().fit(x, y)
+    within, between = matrix_lfda(x, y, 7)
+    sizes = np.sqrt((within + between).diagonal())
+    within, between, our_within, our_between = (
+        np.array([within, between, fitted.within_scatter_, fitted.between_scatter_]) / sizes / sizes[:, None]
+    )
+    floor = 1e-9 * np.eye(len(within))  # where the scatter is less, float64 itself is in doubt
+    assert np.abs(eigh(our_within - within, within + floor)[0]).max() < 1e-4
+    assert np.abs(eigh(our_between - between, within + between + floor)[0]).max() < 1e-4
+    if change in ("plain", "offset", "mild scales"):
+        assert lfda._quick_scatters(scatter.Classes(x, y), [7])
+
+
+@pytest.mark.parametrize("change", HARD)
+@pytest.mark.parametrize("held", [2**26, 8000])
+def test_nda_finds_the_neighbours_of_float64(change, held, monkeypatch):
+    monkeypatch.setattr(scatter, "BLOCK_ROWS", 100)
+    monkeypatch.setattr(nda, "HELD_NEIGHBOURS", held)
+    x, y = sample([150, 60, 70, 55], 20)
+    x = HARD[change](x, y)
+    expected = matrix_nda(x, y, 7)
+    sizes = np.sqrt(expected.diagonal())
+    errors = (NDA().fit(x, y).between_scatter_ - expected) / sizes / sizes[:, None]
+    assert np.abs(errors).max() < 1e-8
+
+
+@pytest.mark.parametrize("cls", [NDA, LFDA, LinearSVMCV])
+def test_threads_do_not_matter(cls):
+    x, y = sample([100] * 12, 80)
+    threaded = cls().fit(x / 10, y)
+    alone = pmap(lambda _: cls().fit(x / 10, y), range(2))[0]  # inside a task, all is serial
+    name = "coef_" if cls is LinearSVMCV else "between_scatter_"
+    expected = getattr(alone, name)
+    np.testing.assert_allclose(getattr(threaded, name), expected, atol=1e-4 * np.abs(expected).max())
+
+
 def test_local_scales_have_the_known_values():
     np.testing.assert_allclose(local_scales(np.c_[[0, 1, 3, 7, 15]], [2]), [[3, 2, 3, 6, 12]])
 
@@ -108,7 +199,9 @@ def test_row_order_and_class_names_do_not_matter(cls, shrinkage, sizes, d, copie
 def test_sweeps_and_blocks_equal_single_fits(cls, monkeypatch):
     x, y = sample([30, 25, 30])
     alone = [cls(n_neighbors=k).fit(x, y).components_ for k in (3, 9)]
-    monkeypatch.setattr(scatter, "BLOCK_CELLS", 200)
+    monkeypatch.setattr(scatter, "BLOCK_ROWS", 13)
+    monkeypatch.setattr(nda, "HELD_NEIGHBOURS", 2500)
+    monkeypatch.setattr(lfda, "HELD_PRODUCTS", 200)
     together = cls.fit_together([cls(n_neighbors=3), cls(n_neighbors=9)], x, y)
     np.testing.assert_allclose([fitted.components_ for fitted in together], alone, atol=1e-8)
 

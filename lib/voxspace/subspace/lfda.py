@@ -2,17 +2,24 @@
 
 from collections.abc import Sequence
 from functools import partial, reduce
-from itertools import pairwise, product
+from itertools import groupby
 from typing import Self
 
 import numpy as np
 from joblib import cpu_count
 from numpy.typing import ArrayLike
+from scipy.linalg.lapack import dpotrf
 
 from voxspace.lazy import chunks
-from voxspace.parallel import imap
+from voxspace.parallel import imap, single_threaded
+from voxspace.storage.jit import njit
 from voxspace.subspace.discriminant import Discriminant, Scatters
-from voxspace.subspace.scatter import Classes, row_blocks
+from voxspace.subspace.rows import FAST
+from voxspace.subspace.scatter import Classes, blocks
+
+QUICK_FROM = 2**28  # multiplications, below which float32 would save only milliseconds
+HELD_PRODUCTS = 2**23  # of a class whose inner products are computed once and kept
+_STRIP = 256  # rows of affinities at a time
 
 
 class LFDA(Discriminant):
@@ -48,16 +55,11 @@ class LFDA(Discriminant):
 
     @classmethod
     def _scatters(cls, estimators: Sequence[Self], classes: Classes) -> list[Scatters]:
-        # With P_c a class's affinity-weighted scatter of pairs and S_c its plain scatter,
-        #   S_w = sum_c P_c / n_c    and    S_b = S_total - sum_c (n_c S_c - P_c) / n - S_w.
         ks = sorted({estimator.n_neighbors for estimator in estimators})
-        batches = [classes.parts[i :: cpu_count()] for i in range(min(cpu_count(), len(classes.parts)))]
-        *pairs, (plain, sized) = reduce(
-            np.add, imap(partial(_class_sums, classes.x, ks), batches, local=True)
-        )
-        total, n = plain + classes.between, len(classes.x)
-        scatters = [(within, total - (sized - near) / n - within) for within, near in pairs]
-        return [scatters[ks.index(estimator.n_neighbors)] for estimator in estimators]
+        found = _quick_scatters(classes, ks)
+        if others := [k for k in ks if k not in found]:
+            found.update(zip(others, _scatters(classes, others, np.float64)[0], strict=True))
+        return [found[estimator.n_neighbors] for estimator in estimators]
 
 
 def local_scales(x: ArrayLike, ks: Sequence[int]) -> np.ndarray:
@@ -68,60 +70,173 @@ def local_scales(x: ArrayLike, ks: Sequence[int]) -> np.ndarray:
     >>> local_scales([[0], [1], [3], [7], [15]], [2]).round(6).tolist()
     [[3.0, 2.0, 3.0, 6.0, 12.0]]
     """
-    points = np.asarray(x, float)
-    blocks = row_blocks(len(points), len(points))
-    return np.concatenate([_kth(_squared_distances(points, rows), ks) for rows in blocks], axis=1)
+    return _Distances(np.asarray(x, float)).scales(ks)
 
 
-def _kth(squared: np.ndarray, ks: Sequence[int]) -> np.ndarray:
-    ranks = np.minimum(ks, squared.shape[1] - 1)  # rank 0 is the point itself
-    nearest = np.partition(squared, ranks.max(), axis=1)[:, : ranks.max() + 1]
-    return np.sqrt(np.sort(nearest, axis=1)[:, ranks].T)
+def _quick_scatters(classes: Classes, ks: list[int]) -> dict[int, Scatters]:
+    """The scatters in float32, for each K at which its rounding is negligible in every direction.
+
+    Rounding is about 1e-7 of the plain scatter's diagonal, so the local scatter must be far above that. And
+    affinities are only as exact as distances, so no local scale may be lost beside its point's length.
+    """
+    n, d = classes.x.shape
+    if n < 2 * d or d * (n * d + classes.counts @ classes.counts) < QUICK_FROM:
+        return {}
+    every = n // (3 * d) or 1
+    sample = classes.x[::every] - classes.means[classes.codes[::every]]
+    with single_threaded():  # a trial, so that the work is seldom done twice
+        trial = sample.T @ sample
+        in_range = trial.diagonal().min() > 1e-16 and trial.max() < 1e16
+        if not (in_range and _exceeds(trial, 3e-3 * trial.diagonal())):
+            return {}
+    scatters, tightest = _scatters(classes, ks, np.float32)
+    floor = 1e-3 * classes.within.diagonal()
+    with single_threaded():
+        return {
+            k: (within, between)
+            for k, (within, between), tight in zip(ks, scatters, tightest, strict=True)
+            if tight > 0.01 and _exceeds(within, floor)
+        }
 
 
-def _squared_distances(x: np.ndarray, rows: slice) -> np.ndarray:
-    """Distances that are lost in rounding, those between copies among them, are exactly zero."""
-    norms = np.einsum("ij,ij->i", x, x)
-    squared = x[rows] @ x.T
-    squared *= -2
-    squared += norms
-    squared += norms[rows, None]
-    squared[squared < 1e-13 * norms[rows, None]] = 0
-    return squared
+def _exceeds(scatter: np.ndarray, floor: np.ndarray) -> bool:
+    """Whether `scatter` is above the diagonal matrix `floor` in every direction."""
+    return bool(np.isfinite(scatter).all() and dpotrf(scatter - np.diag(floor))[1] == 0)
 
 
-def _class_sums(vectors: np.ndarray, ks: list[int], parts: list[slice]) -> np.ndarray:
-    """For each K, ``sum_c P_c / n_c`` and ``sum_c P_c``; then ``sum_c S_c`` and ``sum_c n_c S_c``."""
-    d = vectors.shape[1]
-    sums, edges = np.zeros((len(ks) + 1, 2, d, d)), np.linspace(0, d, 5).astype(int)
-    for size in sorted({part.stop - part.start for part in parts}):  # equal classes share their products
-        for group in chunks([part for part in parts if part.stop - part.start == size], 1 + 1500 // size):
-            x = np.array([vectors[part] for part in group])
-            x -= x.mean(axis=1, keepdims=True)
-            pulls = np.empty((len(ks), *x.shape))
-            for i, members in enumerate(x):
-                _laplacian_products(members, ks, pulls[:, i])
-            x = x.reshape(-1, d)
-            plain = x.T @ x
-            sums[-1, 0] += plain
-            sums[-1, 1] += size * plain
-            for k, (first, last) in product(range(len(ks)), pairwise(edges)):  # one triangle, in strips
-                strip = x[:, first:last].T @ pulls[k].reshape(-1, d)[:, first:]
-                sums[k, 0, first:last, first:] -= strip / size
-                sums[k, 1, first:last, first:] -= strip
-    return np.triu(sums) + np.triu(sums, 1).swapaxes(2, 3)
+def _scatters(classes: Classes, ks: list[int], dtype: type) -> tuple[list[Scatters], np.ndarray]:
+    """For each K, both scatters, and the least ratio of a squared scale to its point's squared length.
+
+    With P_c a class's affinity-weighted scatter of pairs and S_c its plain scatter, ``S_w = sum P_c / n_c``,
+    and S_b is LDA's plus ``sum (1 - n_c / n) (S_c - P_c / n_c)``.
+    """
+    by_size = sorted(classes.parts, key=_size)
+    batches = [by_size[i :: cpu_count()] for i in range(min(cpu_count(), len(by_size)))]
+    sums, ratios = zip(*imap(partial(_class_sums, classes, ks, dtype), batches, local=True), strict=True)
+    upper = reduce(np.add, sums)
+    *local, (plain, weighted_plain) = np.where(
+        np.tri(len(classes.mean), dtype=bool), upper.swapaxes(2, 3), upper
+    )
+    classes.within = plain  # which spares the shrinkage a product of its own
+    scatters = [(within, classes.between + weighted_plain - weighted) for within, weighted in local]
+    return scatters, np.min(ratios, axis=0)
 
 
-def _laplacian_products(x: np.ndarray, ks: list[int], products: np.ndarray) -> None:
-    """Write ``-L x`` for each K, where L is the Laplacian of one class's affinities (10)."""
-    blocks = row_blocks(len(x), len(x))
-    whole = _squared_distances(x, blocks[0]) if len(blocks) == 1 else None
-    scales = local_scales(x, ks) if whole is None else _kth(whole, ks)
-    for rows in blocks:
-        squared = _squared_distances(x, rows) if whole is None else whole
-        for k, closeness in enumerate(1 / np.maximum(scales, 1e-100)):
-            laplacian = squared * closeness
-            laplacian *= -closeness[rows, None]
-            np.exp(np.maximum(laplacian, -200, out=laplacian), out=laplacian)
-            laplacian[np.arange(len(laplacian)), np.arange(len(x))[rows]] -= laplacian.sum(axis=1)
-            np.matmul(laplacian, x, out=products[k, rows])
+def _size(part: slice) -> int:
+    return int(part.stop - part.start)
+
+
+def _class_sums(
+    classes: Classes, ks: list[int], dtype: type, parts: list[slice]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Upper triangles of ``P_c / n_c`` for each K, and last of S_c: summed, and summed with ``1 - n_c / n``.
+
+    Also the least ratios of `_scatters`.
+    """
+    n, d = classes.x.shape
+    sums = np.zeros((len(ks) + 1, 2, d, d))
+    tightest = np.full(len(ks), np.inf)
+    for size, equals in groupby(parts, _size):  # equal classes share their products
+        for group in chunks(list(equals), 1 + 1500 // size):
+            x = np.empty((len(group) * size, d), dtype)
+            pulls = np.empty((len(ks), *x.shape), dtype)
+            scales, degrees = np.zeros((2, len(ks), len(x)), dtype)
+            for i, part in enumerate(group):
+                rows = slice(i * size, (i + 1) * size)
+                np.subtract(classes.x[part], classes.means[classes.codes[part.start]], out=x[rows])
+                scales[:, rows] = _affinity_sums(x[rows], ks, pulls[:, rows], degrees[:, rows])
+            norms = np.einsum("ij,ij->i", x, x)
+            ratios = np.divide(scales**2, norms, out=np.ones_like(scales), where=norms > 0)
+            tightest = np.minimum(tightest, ratios.min(axis=1))
+            share = 1 - size / n
+            _add_twice(x.T @ x, 1.0, share, sums[-1], 0)
+            for total, pull, degree in zip(sums[:-1], pulls, degrees, strict=True):
+                pull -= degree[:, None] * x  # -L x, for the Laplacian L
+                if size > _STRIP:
+                    product = x.T @ pull
+                    _add_twice(product + product.T, -0.5 / size, share, total, 0)
+                    continue
+                for strip in blocks(slice(0, d), 128):  # it is symmetric already, so one triangle will do
+                    _add_twice(x[:, strip].T @ pull[:, strip.start :], -1 / size, share, total, strip.start)
+    return sums, tightest
+
+
+def _affinity_sums(x: np.ndarray, ks: list[int], products: np.ndarray, degrees: np.ndarray) -> np.ndarray:
+    """For each K, write ``A x`` and add up `degrees`, for one class's affinities (10). Returns its scales.
+
+    Only the symmetric part of ``x'A x`` is needed, so A's strips above the diagonal are added to those below.
+    """
+    distances = _Distances(x)
+    scales = distances.scales(ks)
+    least = np.finfo(x.dtype).tiny ** (1 / 3)
+    closeness = 1 / np.maximum(scales, least)
+    for rows in blocks(slice(0, len(x)), _STRIP):
+        squared = distances.squared(rows, rows.stop)
+        for k, factors in enumerate(closeness):
+            affinities = _exponents(squared, factors, rows.start, np.log(least))
+            np.exp(affinities, out=affinities)
+            degrees[k, rows] += affinities.sum(axis=1)
+            if rows.start:
+                degrees[k, : rows.start] += affinities[:, : rows.start].sum(axis=0)
+                affinities[:, : rows.start] *= 2
+            np.matmul(affinities, x[: rows.stop], out=products[k, rows])
+    return scales
+
+
+class _Distances:
+    """Between the members of one class. Those lost in rounding, as between copies, are exactly zero."""
+
+    def __init__(self, x: np.ndarray) -> None:
+        self._x = x
+        self.norms = np.einsum("ij,ij->i", x, x)
+        self._whole = _to_distances(x @ x.T, self.norms, 0) if len(x) ** 2 <= HELD_PRODUCTS else None
+
+    def squared(self, rows: slice, n_columns: int) -> np.ndarray:
+        if self._whole is None:
+            return _to_distances(self._x[rows] @ self._x[:n_columns].T, self.norms, rows.start)
+        return np.ascontiguousarray(self._whole[rows, :n_columns])
+
+    def scales(self, ks: Sequence[int]) -> np.ndarray:
+        n = len(self._x)
+        ranks = np.minimum(ks, n - 1)  # rank 0 is the point itself
+        scales = np.empty((len(ks), n), self._x.dtype)
+        for rows in blocks(slice(0, n), min(_STRIP, 1 + HELD_PRODUCTS // n)):
+            nearest = np.partition(self.squared(rows, n), ranks.max(), axis=1)[:, : ranks.max() + 1]
+            scales[:, rows] = np.sqrt(np.sort(nearest, axis=1)[:, ranks].T)
+        return scales
+
+
+@njit(nogil=True, cache=True, fastmath=FAST)
+def _to_distances(products: np.ndarray, norms: np.ndarray, first: int) -> np.ndarray:
+    """Turn the inner products of the rows from `first` on into squared distances, in place."""
+    for i in range(len(products)):
+        own = norms[first + i]
+        noise = norms.dtype.type(1e-13 * own)
+        for j in range(products.shape[1]):
+            squared = own + norms[j] - products[i, j] - products[i, j]
+            products[i, j] = squared if squared > noise else 0
+    return products
+
+
+@njit(nogil=True, cache=True, fastmath=FAST)
+def _exponents(squared: np.ndarray, closeness: np.ndarray, first: int, floor: float) -> np.ndarray:
+    """Those of (10) for the rows from `first` on. The `floor` keeps out subnormal numbers, which are slow."""
+    exponents = np.empty_like(squared)
+    for i in range(len(squared)):
+        own = -closeness[first + i]
+        for j in range(squared.shape[1]):
+            exponents[i, j] = max(squared[i, j] * closeness[j] * own, floor)
+        exponents[i, first + i] = floor  # a point's pair with itself would add only rounding
+    return exponents
+
+
+@njit(nogil=True, cache=True, fastmath=FAST)
+def _add_twice(block: np.ndarray, weight: float, share: float, sums: np.ndarray, corner: int) -> None:
+    """From `corner` on, add ``weight * block`` to the first of `sums`, and `share` of that to the second."""
+    for i in range(len(block)):
+        values = block[i, i:]
+        whole = sums[0, corner + i, corner + i :]
+        shared = sums[1, corner + i, corner + i :]
+        for j in range(len(values)):
+            whole[j] += weight * values[j]
+            shared[j] += weight * share * values[j]

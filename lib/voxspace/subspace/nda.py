@@ -2,17 +2,21 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 from typing import Self
 
 import numpy as np
 
 from voxspace.errors import InputError
-from voxspace.parallel import imap
+from voxspace.lazy import chunks
+from voxspace.parallel import imap, pmap
 from voxspace.storage.jit import njit
 from voxspace.subspace.discriminant import Discriminant, Scatters
-from voxspace.subspace.scatter import Classes, row_blocks
+from voxspace.subspace.neighbours import Search
+from voxspace.subspace.rows import FAST, add_rows, aligned_zeros
+from voxspace.subspace.scatter import Classes, blocks
 
-_SPARE = 2  # candidates kept beyond K, since they are ranked in float32
+HELD_NEIGHBOURS = 2**26  # at once, unless a single class has more
 
 
 class NDA(Discriminant):
@@ -55,109 +59,120 @@ class NDA(Discriminant):
         settings = sorted({(estimator.n_neighbors, float(estimator.alpha)) for estimator in estimators})
         if not all(alpha >= 0 for _, alpha in settings):
             raise InputError("alpha is a number from 0 up.")
-        x, parts = classes.x, classes.parts
-        sizes = np.array(sorted({k for k, _ in settings}))
-        single = (x / (np.abs(x).max() or 1)).astype(np.float32)
-        search = partial(_neighbours, x, single, sizes)
-        own = np.concatenate([d for _, d in imap(lambda part: search(part, part), parts, local=True)])
-
-        # With M the local means, (4) is sum w (x - M)(x - M)'. Every M is a combination of the rows of x,
-        # so the sum is x' H for one (n, d) array H, and needs no d x d product for each pair of classes.
-        def pulls(targets: list[slice]) -> np.ndarray:
-            h = np.zeros((len(settings), *x.shape))
-            for target in targets:
-                found = [
-                    search(rows, target) for rows in (slice(0, target.start), slice(target.stop, len(x)))
-                ]
-                rows = np.r_[: target.start, target.stop : len(x)]
-                index, distances = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
-                for total, (k, alpha) in zip(h, settings, strict=True):
-                    near, far = np.sort([own[rows, sizes == k], distances[:, sizes == k][:, 0]], axis=0)
-                    ratio = np.divide(near, far, out=np.ones(len(rows)), where=far > 0) ** alpha
-                    _pull(x, rows, index, min(k, target.stop - target.start), ratio / (1 + ratio), total)
-            return np.array([x.T @ total for total in h])
-
-        sums = np.sum(list(imap(pulls, [parts[::2], parts[1::2]], local=True)), axis=0)
-        between = (sums + sums.swapaxes(1, 2)) / 2
+        between = _between(classes, settings)
         return [(classes.within, between[settings.index((e.n_neighbors, e.alpha))]) for e in estimators]
 
 
+def _between(classes: Classes, settings: list[tuple[int, float]]) -> np.ndarray:
+    """Equation (4) for each K and alpha."""
+    x = classes.x
+    ks = sorted({k for k, _ in settings})
+    own = np.concatenate(pmap(partial(_own_distances, classes.centred, ks), classes.parts, local=True))
+    search = Search(x, ks)
+    most = min(ks[-1], classes.counts.max())
+    sums = np.zeros((len(settings), x.shape[1], x.shape[1]))
+    for band in chunks(classes.parts, max(1, HELD_NEIGHBOURS // (len(x) * (most + 2 * len(ks))))):
+        index, distances = _neighbours(search, band, len(x), most, len(ks))
+        for total, (k, alpha) in zip(sums, settings, strict=True):
+            weights = _weights(own[:, ks.index(k)], distances[:, :, ks.index(k)], alpha)
+            for row, part in zip(weights, band, strict=True):
+                row[part] = 0
+            total += _scatter_of_gaps(x, band, index, k, weights)
+    return sums
+
+
+def _own_distances(centred: np.ndarray, ks: list[int], part: slice) -> np.ndarray:
+    """From each member of a class to its K-th neighbour there, for each K. A point is its own nearest."""
+    everyone = slice(0, part.stop - part.start)
+    return next(Search(centred[part], [k + 1 for k in ks]).among(everyone, everyone))[1]
+
+
 def _neighbours(
-    x: np.ndarray, single: np.ndarray, sizes: np.ndarray, rows: slice, target: slice
+    search: Search, band: list[slice], n: int, most: int, n_ks: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's nearest members of `target`, and its distance to the K-th for each K in `sizes`."""
-    itself = int(rows == target)  # a point is its own nearest
-    centre = single[target].mean(axis=0)
-    members = single[target] - centre
-    offsets = np.einsum("ij,ij->i", members, members) / 2 + members @ centre
-    ranks = np.minimum(sizes + itself, len(members)) - 1
-    index = np.empty((rows.stop - rows.start, min(ranks[-1] + 1 + _SPARE, len(members))), np.int32)
-    distances = np.empty((len(index), len(sizes)))
-    for block in row_blocks(len(index), 16 * len(members) if len(members) < 2000 else len(members)):
-        products = single[rows][block] @ members.T
-        _select(products, offsets, x[rows][block], x[target], ranks, index[block], distances[block])
-    return index + target.start, distances
+    """For each class of `band` and each item of another class, its nearest members and their distances."""
+    index = np.zeros((len(band), n, most), np.int32)
+    distances = np.zeros((len(band), n, n_ks))
+
+    # For small classes, the calls cost more than the products that they would share.
+    mutual = (band[-1].stop - band[0].start) / len(band) > 50
+
+    def fill(target: int) -> None:
+        part = band[target]
+        before = slice(0, band[0].start if mutual else part.start)
+        after = slice(part.stop, n)
+        later = range(target + 1, len(band)) if mutual else range(0)
+        places = [(target, before), (target, after), *((other, part) for other in later)]
+        found = chain(search.among(before, part), search.among(after, part, [band[i] for i in later]))
+        for place, (rows, lengths) in zip(places, found, strict=True):
+            index[place][:, : rows.shape[1]] = rows
+            distances[place] = lengths
+
+    pmap(fill, range(len(band)), local=True)
+    return index, distances
 
 
-@njit(nogil=True, cache=True, fastmath={"nnan", "nsz", "reassoc", "contract"})
-def _select(
-    products: np.ndarray,
-    offsets: np.ndarray,
-    queries: np.ndarray,
-    members: np.ndarray,
-    ranks: np.ndarray,
-    index: np.ndarray,
-    distances: np.ndarray,
-) -> None:
-    """Rank by ``offsets - products``, settle near ties in float64, and fill `index` and `distances`."""
-    size = index.shape[1]
-    keys, exact = np.empty(size, np.float32), np.empty(size)
-    for i in range(len(products)):
-        best = index[i]
-        keys[:] = np.inf
-        for j in range(len(offsets)):
-            key = offsets[j] - products[i, j]
-            if key < keys[size - 1]:
-                at = size - 1
-                while at > 0 and keys[at - 1] > key:
-                    keys[at], best[at] = keys[at - 1], best[at - 1]
-                    at -= 1
-                keys[at], best[at] = key, j
-        doubt = False
-        for rank in ranks:
-            margin = 1e-5 * (abs(keys[rank]) + abs(offsets[best[rank]]))
-            doubt |= keys[rank] - keys[rank - 1] <= margin and rank > 0
-            doubt |= rank + 1 < size and keys[rank + 1] - keys[rank] <= margin
-        for at in np.arange(size) if doubt else ranks:
-            query, member, total = queries[i], members[best[at]], 0.0
-            for k in range(len(query)):
-                total += (query[k] - member[k]) ** 2
-            exact[at] = total
-        if doubt:
-            order = np.argsort(exact, kind="mergesort")
-            best[:], exact[:] = best[order], exact[order]
-        for at, rank in enumerate(ranks):
-            distances[i, at] = np.sqrt(exact[rank])
+def _weights(own: np.ndarray, other: np.ndarray, alpha: float) -> np.ndarray:
+    """Equation (5), in a form that no power overflows."""
+    near = np.minimum(own, other)
+    far = np.maximum(own, other)
+    ratio = np.divide(near, far, out=np.ones_like(far), where=far > 0) ** alpha
+    return ratio / (1 + ratio)
 
 
-@njit(nogil=True, cache=True, fastmath=True)
-def _pull(
-    x: np.ndarray, rows: np.ndarray, index: np.ndarray, k: int, weights: np.ndarray, h: np.ndarray
-) -> None:
-    """Add each row's ``w (x - M)`` to its own row of `h`, and take it in equal parts from its neighbours'."""
-    gap = np.empty(x.shape[1])
-    for i, row in enumerate(rows):
-        share, own, total = weights[i] / k / k, x[row], h[row]
-        for j in range(len(gap)):
-            gap[j] = k * own[j]
-        for neighbour in index[i, :k]:
-            other = x[neighbour]
-            for j in range(len(gap)):
-                gap[j] -= other[j]
-        for j in range(len(gap)):
-            gap[j] *= share
-            total[j] += k * gap[j]
-        for neighbour in index[i, :k]:
-            other = h[neighbour]
-            for j in range(len(gap)):
-                other[j] -= gap[j]
+def _scatter_of_gaps(
+    x: np.ndarray, band: list[slice], index: np.ndarray, k: int, weights: np.ndarray
+) -> np.ndarray:
+    """``sum w (x - M)(x - M)'`` over items and the classes of `band`, where M is a mean of K neighbours.
+
+    Every M is a combination of rows of x, so the sum is the symmetric part of ``x'h`` for one (n, d) array h,
+    and needs no d x d product for each pair of classes.
+    """
+    n, d = x.shape
+    h = np.multiply(x, weights.sum(axis=0)[:, None], out=aligned_zeros(n, d))
+    counts = [min(k, part.stop - part.start) for part in band]
+
+    def cross_terms(rows: slice) -> None:
+        for nearest, count, w in zip(index, counts, weights, strict=True):
+            _add_means(x, nearest[rows], count, -2 * w[rows], h[rows])
+
+    def square_terms(target: int) -> np.ndarray | float:
+        part, nearest, count, w = band[target], index[target], counts[target], weights[target]
+        size = part.stop - part.start
+        if 2 * size**2 < min(n * d, 2**25):  # through how often two members share a mean
+            h[part] += _shared_weights(nearest, count, w, part.start, size) @ x[part]
+            return 0.0
+        rows = np.flatnonzero(w)
+        means = np.zeros((len(rows), d))
+        _add_means(x, nearest[rows], count, np.sqrt(w[rows]), means)
+        return means.T @ means
+
+    pmap(cross_terms, blocks(slice(0, n)), local=True)
+    squares = sum(imap(square_terms, range(len(band)), local=True))
+    products = sum(imap(lambda rows: x[rows].T @ h[rows], blocks(slice(0, n)), local=True))
+    return squares + (products + np.transpose(products)) / 2
+
+
+@njit(nogil=True, cache=True, fastmath=FAST)
+def _add_means(x: np.ndarray, index: np.ndarray, k: int, weights: np.ndarray, out: np.ndarray) -> None:
+    """Add to each row of `out` its weight times the mean of its first `k` neighbours."""
+    shares = np.empty(k)
+    for i, weight in enumerate(weights):
+        if weight:
+            shares[:] = weight / k
+            add_rows(x, index[i, :k], shares, out[i])
+
+
+@njit(nogil=True, cache=True, fastmath=FAST)
+def _shared_weights(index: np.ndarray, k: int, weights: np.ndarray, first: int, size: int) -> np.ndarray:
+    """A matrix A for which ``sum w M M'`` is the symmetric part of ``x'A x``, over one class's rows x."""
+    shared = np.zeros((size, size))
+    for i, weight in enumerate(weights):
+        if weight:
+            share = weight / k / k
+            for a in range(k):
+                row = np.uint64(index[i, a] - first)
+                shared[row, row] += share
+                for b in range(a):
+                    shared[row, np.uint64(index[i, b] - first)] += 2 * share
+    return shared

@@ -1,12 +1,15 @@
 """Labelled vectors sorted by class, with the scatter matrices that every discriminant starts from."""
 
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from voxspace.errors import InputError
+from voxspace.parallel import pmap
+from voxspace.subspace.rows import aligned_zeros
 
-BLOCK_CELLS = 2**22  # distances held at once by one task
+BLOCK_ROWS = 1024  # so that the products of two blocks stay in the processor's cache
 
 
 class Classes:
@@ -17,6 +20,8 @@ class Classes:
     x : (n, d) array
     parts : list of slice
         The rows of each class.
+    codes : (n,) array
+        The number of each row's class.
     """
 
     def __init__(self, x: np.ndarray, y: np.ndarray) -> None:
@@ -26,11 +31,20 @@ class Classes:
         self.counts = np.bincount(codes)
         self.mean = x.mean(axis=0)
         signature = np.einsum("ij,j->i", x, np.sqrt(np.arange(2, x.shape[1] + 2)))  # breaks ties alike
-        self.x = x[np.lexsort((signature, codes))]
-        self.x -= self.mean
-        ends = np.cumsum(self.counts)
-        self.parts = [slice(end - n, end) for end, n in zip(ends, self.counts, strict=True)]
-        self.means = np.array([self.x[part].mean(axis=0) for part in self.parts])
+        order = np.lexsort((signature, codes))
+        self.codes = codes[order]
+        ends = np.cumsum(self.counts).tolist()
+        self.parts = [slice(first, last) for first, last in pairwise([0, *ends])]
+        self.x = aligned_zeros(*x.shape)
+        self.means = np.empty((len(self.parts), x.shape[1]))
+
+        def fill(batch: slice) -> None:
+            for code, part in enumerate(self.parts[batch], batch.start):
+                np.subtract(x[order[part]], self.mean, out=self.x[part])
+                self.means[code] = self.x[part].mean(axis=0)
+
+        batch_size = max(1, len(self.parts) * 2**20 // x.size)
+        pmap(fill, blocks(slice(0, len(self.parts)), batch_size), local=True)
 
     @cached_property
     def centred(self) -> np.ndarray:
@@ -60,7 +74,9 @@ class Classes:
         return float(np.clip(noise / spread, 0, 1)) if spread > 0 else 0.0
 
 
-def row_blocks(n_rows: int, n_columns: int) -> list[slice]:
-    """Slices of the rows of a distance matrix, each of at most `BLOCK_CELLS` cells."""
-    size = max(1, BLOCK_CELLS // n_columns)
-    return [slice(first, min(first + size, n_rows)) for first in range(0, n_rows, size)]
+def blocks(rows: slice, size: int | None = None) -> list[slice]:
+    """Cut `rows` into near-equal slices of at most `size`, or `BLOCK_ROWS`."""
+    n_rows = rows.stop - rows.start
+    n_blocks = -(-n_rows // (size or BLOCK_ROWS))
+    edges = [rows.start + n_rows * i // (n_blocks or 1) for i in range(n_blocks + 1)]
+    return [slice(first, last) for first, last in pairwise(edges)]
