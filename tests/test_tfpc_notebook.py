@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ pytestmark = pytest.mark.slow
 
 ONE_COUNT = {"order0": 16, "order4": 24, "order0_vad": 24, "order4_vad": 44, "n_seeds": 1, "n_folds": 2}
 TINY = ONE_COUNT | {"n_states": 2, "max_iter": 2}
+BRIEF = {"readings": False}
 RATE = "Identification rate"
 OWN = """
 import numpy as np
@@ -49,7 +51,7 @@ def write_frames(path, width, **columns):
 
 def test_own_filters_get_rows_of_their_own_whatever_their_names(tmp_path, voxspace, results):
     (tmp_path / "mine.py").write_text(OWN)
-    parameters = TINY | {"languages": "en,fr", "own": "mine:two_slopes,mine:TFPC"}
+    parameters = TINY | BRIEF | {"languages": "en,fr", "own": "mine:two_slopes,mine:TFPC"}
     voxspace("run", "tfpc", *options(parameters), "--out", "out", cwd=tmp_path)
     table = results(tmp_path / "out/tfpc")
     values = table["value"]
@@ -95,6 +97,43 @@ def test_precomputed_frames_leave_the_vad_untested(tmp_path, voxspace, results, 
     assert "Warning" not in page
 
 
+def test_six_languages_are_judged_on_all_tasks_of_four_and_over_repeats(tmp_path, voxspace, results):
+    rng = np.random.default_rng(0)
+    languages = np.tile(list("abcdef"), 10)
+    poles = dict(zip("abcdef", np.linspace(0, 0.5, 6), strict=True))
+    clips = [lfilter([1], [1, -poles[name]], rng.normal(size=(80, 3)), axis=0) for name in languages]
+    speakers = [f"s{i}" for i in range(60)]
+    corpus = tmp_path / "frames.npz"
+    np.savez(corpus, frames=np.concatenate(clips), lengths=[80] * 60, language=languages, speaker=speakers)
+    parameters = TINY | {"n_seeds": 2, "recheck": True}
+    voxspace("run", "tfpc", "--corpus", corpus, *options(parameters), "--out", tmp_path / "out")
+    folder = tmp_path / "out/tfpc"
+    table = results(folder)
+    values = table["value"]
+
+    items = pd.read_csv(folder / "scores/log-likelihoods.csv")
+    rates = []
+    for task in combinations("abcdef", 4):
+        entered = items[items["language"].isin(task)]
+        decided = entered[[f"order 4, 24: {name}" for name in task]].idxmax(axis=1).str[-1]
+        rates.append((entered["language"] == decided).groupby(entered["language"]).mean().mean())
+    assert values["order4", RATE, "24"] == pytest.approx(100 * np.mean(rates), abs=1e-3)
+
+    claim = "TFPC beats the reference at order 4"
+    by_seed = values["seeds", "Reference"].drop("Deviation")
+    assert by_seed.nunique() == 2
+    assert values["judged", claim, "Rival"] == pytest.approx(by_seed.mean(), abs=1e-3)
+    verdicts = pd.read_csv(folder / "verdicts.csv").set_index("claim")
+    verdict = verdicts.loc[claim]
+    assert verdict["value"] == values["judged", claim, "Gain"]
+    assert verdict["value"] == values["readings", "Discarded components: ignored (ours)", "order 4"]
+    assert verdict["baseline"] == pytest.approx(100 - by_seed.mean(), abs=1e-3)
+    assert verdict["paper_gain"] == pytest.approx(verdict["baseline"] * (63.5 - 60.3) / 39.7, abs=1e-3)
+    assert np.isfinite(verdict["second_value"])
+    assert verdict["second_value"] != verdict["value"]
+    assert verdicts["headline"].tolist() == [True] * 4 + [False] * 3
+
+
 def test_plain_papermill_works_from_anywhere_and_checks_names(tmp_path):
     def papermill(**parameters):
         words = [str(word) for name, value in parameters.items() for word in ("-p", name, value)]
@@ -102,7 +141,7 @@ def test_plain_papermill_works_from_anywhere_and_checks_names(tmp_path):
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
 
     (tmp_path / "mine.py").write_text(OWN)
-    done = papermill(**TINY, languages="en,fr", own="mine:TFPC")
+    done = papermill(**TINY, **BRIEF, languages="en,fr", own="mine:TFPC")
     assert done.returncode == 0, done.stderr
     (written,) = tmp_path.glob("voxspace-results/tfpc-*/results.csv")
     assert "TFPC" in set(pd.read_csv(written)["row"])
@@ -111,5 +150,5 @@ def test_plain_papermill_works_from_anywhere_and_checks_names(tmp_path):
 
 def test_real_speech_is_identified_well_above_chance(shared, tmp_path, monkeypatch, voxspace, results):
     monkeypatch.setenv("VOXSPACE_DATA", str(shared / "corpora"))
-    voxspace("run", "tfpc", "--corpus", "voxlingua-dev", *options(ONE_COUNT), "--out", tmp_path)
+    voxspace("run", "tfpc", "--corpus", "voxlingua-dev", *options(ONE_COUNT | BRIEF), "--out", tmp_path)
     assert 40 < results(tmp_path / "tfpc")["value"]["order4-vad", RATE, "Reference"] < 66

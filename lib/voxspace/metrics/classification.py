@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import comb
 
 from voxspace.errors import InputError
 from voxspace.metrics.intervals import Bootstrap, Estimate
@@ -25,14 +26,48 @@ def identification_rate(y: ArrayLike, predicted: ArrayLike) -> float:
     return float(1 - _wrong(y, predicted).mean())
 
 
+def share_of_tasks(scores: ArrayLike, own: ArrayLike, size: int) -> np.ndarray:
+    """For each item, the share in which it is right of all tasks that set its class against `size` - 1 others.
+
+    An item whose class outscores b of the c - 1 others is right in ``C(b, size - 1) / C(c - 1, size - 1)``
+    of them. A tie counts as broken at random. With `size` classes or fewer there is one task, of them all.
+
+    Parameters
+    ----------
+    scores : (n_items, n_classes) array
+        A class's score must not depend on which others take part.
+    own : (n_items,) array
+        The column of each item's class.
+
+    Examples
+    --------
+    >>> share_of_tasks([[3, 1, 2], [2, 1, 3], [2, 2, 2]], [0, 0, 0], 2).tolist()
+    [1.0, 0.5, 0.5]
+    """
+    scores = np.asarray(scores, float)
+    if np.isnan(scores).any():
+        raise InputError("Some scores are NaN, so the classes cannot be ranked.")
+    n_classes = scores.shape[1]
+    size = min(size, n_classes)
+    own_scores = np.take_along_axis(scores, np.asarray(own)[:, None], axis=1)
+    n_below = np.count_nonzero(scores < own_scores, axis=1)
+    n_level = np.count_nonzero(scores == own_scores, axis=1)
+    won = comb(n_below + n_level, size) - comb(n_below, size)  # summed over the ranks that a tie may give
+    return won / n_level / comb(n_classes - 1, size - 1)
+
+
 def class_error_estimate(y: ArrayLike, predicted: ArrayLike, bootstrap: Bootstrap) -> Estimate:
     """`mean_class_error` with its interval."""
     return class_mean_estimate(y, _wrong(y, predicted), bootstrap)
 
 
 def class_mean_estimate(y: ArrayLike, losses: np.ndarray, bootstrap: Bootstrap) -> Estimate:
-    """Per-item `losses` averaged within each class, then over the classes that a resample holds."""
+    """Per-item `losses` averaged within each class, then over the classes that a resample holds.
+
+    Masked items of a masked array are left out.
+    """
     member = np.asarray(y)[:, None] == np.unique(np.asarray(y))
+    member[np.ma.getmaskarray(losses)] = False
     counts = bootstrap.sums(member)
     means = bootstrap.sums(np.where(member, losses[:, None], 0)) / np.maximum(counts, 1)
     return bootstrap.estimate(means.sum(axis=1) / np.count_nonzero(counts, axis=1))

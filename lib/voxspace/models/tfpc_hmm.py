@@ -1,8 +1,8 @@
 """Language identification with a filter and an ergodic HMM for each language."""
 
 import inspect
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
 
@@ -13,8 +13,12 @@ from voxspace.errors import InputError
 from voxspace.features import Utterance, deltas, subtract_mean
 from voxspace.lazy import Lazy
 from voxspace.models import ErgodicHMM
+from voxspace.models.frames import over_chunks
 from voxspace.storage.cache import cached
 from voxspace.subspace import TFPC
+
+_BATCH_FRAMES = 6000  # scored by every language while they are in the processor's cache
+_HELD_BYTES = 2**26  # training frames beyond this are filtered again on each pass
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,14 @@ class HMMSystem:
         """All frames' cepstra, less the mean of those used. The array is new, so a filter may write to it."""
         return subtract_mean(utterance.cepstra[:, : self.n_ceps], self.mask(utterance))
 
+    def fit_filter(self, utterances: Sequence[Utterance]) -> Any:
+        """A fitted copy of the filter. TFPCs that differ only in their components share one cached covariance."""
+        fresh = _fresh(self.filter)
+        if type(fresh) is TFPC:
+            complete = HMMSystem(TFPC(fresh.order), n_ceps=self.n_ceps, vad=self.vad)
+            return _all_components(complete, utterances).select(fresh.components)
+        return _fit_transformer(fresh, self, utterances) if _is_transformer(fresh) else fresh
+
     def frames(self, fitted: Any, utterance: Utterance) -> np.ndarray:
         """What the HMM sees through a fitted filter."""
         cepstra = self.cepstra(utterance)
@@ -83,11 +95,12 @@ class LanguageHMM:
     hmm: ErgodicHMM
 
     @classmethod
-    def train(cls, system: HMMSystem, utterances: Sequence[Utterance]) -> Self:
-        """Fit both. TFPC filters that differ only in their components share one cached covariance."""
-        unfitted = HMMSystem(_fresh(system.filter), clone(system.hmm), system.n_ceps, system.vad)
-        transformer, hmm = _train(unfitted, utterances)
-        return cls(system, unfitted.filter if transformer is None else transformer, hmm)
+    def train(cls, system: HMMSystem, utterances: Sequence[Utterance], fitted: Any = None) -> Self:
+        """Fit both, or the HMM alone if the filter is given `fitted`."""
+        if fitted is None:
+            fitted = system.fit_filter(utterances)
+        filtering = HMMSystem(fitted, clone(system.hmm), system.n_ceps, system.vad)
+        return cls(system, fitted, _fit_hmm(filtering, utterances))
 
     def frames(self, utterances: Sequence[Utterance]) -> Lazy[np.ndarray]:
         """What this language's HMM sees of each utterance."""
@@ -95,18 +108,63 @@ class LanguageHMM:
 
     def score(self, utterances: Sequence[Utterance]) -> np.ndarray:
         """Each utterance's log-likelihood a frame."""
-        totals = self.hmm.score_samples(self.frames(utterances))
-        if self.system.discarded:
-            totals += [self._discarded_term(utterance) for utterance in utterances]
-        return totals / [self.system.mask(utterance).sum() for utterance in utterances]
+        parts = over_chunks(partial(score_languages, [self]), utterances)
+        return np.concatenate([np.empty((0, 1)), *parts])[:, 0]
 
-    def _discarded_term(self, utterance: Utterance) -> float:
-        """The discarded components' log-density, under Gaussians whose variances are their eigenvalues."""
-        tfpc = self.filter
-        variances = np.maximum(np.delete(tfpc.spectrum_, tfpc.indices_), 1e-9 * tfpc.spectrum_[0])
-        whitening = (np.delete(tfpc.basis_, tfpc.indices_, axis=0).T / np.sqrt(variances)).astype(np.float32)
-        z = tfpc.expand(self.system.cepstra(utterance), self.system.mask(utterance)) @ whitening
-        return -(np.square(z).sum(dtype=float) + len(z) * np.log(2 * np.pi * variances).sum()) / 2
+
+def score_languages(models: Sequence[LanguageHMM], utterances: Sequence[Utterance]) -> np.ndarray:
+    """The (n_utterances, n_models) log-likelihoods a frame, under one system's models.
+
+    Each utterance is read once, and what the languages' filters have in common is done once.
+    """
+    system = models[0].system
+    rows = []
+    for batch in _batches(utterances):
+        totals = _tfpc_totals(models, batch) if type(models[0].filter) is TFPC else _totals(models, batch)
+        lengths = [system.mask(utterance).sum() for utterance in batch]
+        rows.append((totals / lengths).T)
+    return np.concatenate(rows)
+
+
+def _batches(utterances: Sequence[Utterance]) -> Iterator[list[Utterance]]:
+    batch = []
+    n_frames = 0
+    for count, utterance in enumerate(utterances, 1):
+        batch.append(utterance)
+        n_frames += len(utterance.speech)
+        if n_frames >= _BATCH_FRAMES or count == len(utterances):
+            yield batch
+            batch = []
+            n_frames = 0
+
+
+def _totals(models: Sequence[LanguageHMM], batch: list[Utterance]) -> np.ndarray:
+    if _is_transformer(models[0].filter):
+        return np.array([model.hmm.score_samples(list(model.frames(batch))) for model in models])
+    frames = list(models[0].frames(batch))
+    return np.array([model.hmm.score_samples(frames) for model in models])
+
+
+def _tfpc_totals(models: Sequence[LanguageHMM], batch: list[Utterance]) -> np.ndarray:
+    """Every clip has lost its mean, so every language's mean is zero and their expanded frames are the same."""
+    system = models[0].system
+    stacks = [models[0].filter.expand(system.cepstra(each), system.mask(each)) for each in batch]
+    totals = []
+    for model in models:
+        weights = model.filter.components_.T.astype(stacks[0].dtype)
+        total = model.hmm.score_samples([stack @ weights for stack in stacks])
+        if system.discarded:
+            total += _discarded_terms(model.filter, stacks)
+        totals.append(total)
+    return np.array(totals)
+
+
+def _discarded_terms(tfpc: TFPC, stacks: list[np.ndarray]) -> list[float]:
+    """The discarded components' log-densities, under Gaussians whose variances are their eigenvalues."""
+    variances = np.maximum(np.delete(tfpc.spectrum_, tfpc.indices_), 1e-9 * tfpc.spectrum_[0])
+    whitening = (np.delete(tfpc.basis_, tfpc.indices_, axis=0).T / np.sqrt(variances)).astype(np.float32)
+    constant = np.log(2 * np.pi * variances).sum()
+    return [-(np.square(stack @ whitening).sum(dtype=float) + len(stack) * constant) / 2 for stack in stacks]
 
 
 def _is_transformer(filter: Any) -> bool:
@@ -154,19 +212,25 @@ def _filtered(filter: Any, cepstra: np.ndarray, mask: np.ndarray) -> np.ndarray:
     return used
 
 
+def _held(arrays: Lazy[np.ndarray]) -> Sequence[np.ndarray]:
+    """The arrays in a list if they are small enough, since a fit passes over them several times."""
+    held = []
+    size = 0
+    for array in arrays:
+        held.append(array)
+        size += array.nbytes
+        if size > _HELD_BYTES:
+            return arrays
+    return held
+
+
 @cached
-def _train(system: HMMSystem, utterances: Sequence[Utterance]) -> tuple[Any, ErgodicHMM]:
-    """The fitted transformer, or None for a function, which has nothing to keep; and the fitted HMM."""
-    transformer = _fit_transformer(system, utterances) if _is_transformer(system.filter) else None
-    fitted = system.filter if transformer is None else transformer
-    return transformer, clone(system.hmm).fit(Lazy(partial(system.frames, fitted), utterances))
+def _fit_hmm(system: HMMSystem, utterances: Sequence[Utterance]) -> ErgodicHMM:
+    """For a system whose filter is fitted."""
+    return clone(system.hmm).fit(_held(Lazy(partial(system.frames, system.filter), utterances)))
 
 
-def _fit_transformer(system: HMMSystem, utterances: Sequence[Utterance]) -> Any:
-    transformer = _fresh(system.filter)
-    if type(transformer) is TFPC:
-        shared = replace(system, filter=TFPC(transformer.order), hmm=ErgodicHMM())
-        return _all_components(shared, utterances).select(transformer.components)
+def _fit_transformer(transformer: Any, system: HMMSystem, utterances: Sequence[Utterance]) -> Any:
     options = {}
     if _takes_masks(transformer):
         options["masks"] = [system.mask(utterance) for utterance in utterances]
@@ -190,5 +254,5 @@ def _takes_masks(transformer: Any) -> bool:
 
 @cached
 def _all_components(system: HMMSystem, utterances: Sequence[Utterance]) -> TFPC:
-    masks = Lazy(system.mask, utterances)
-    return clone(system.filter).fit(Lazy(system.cepstra, utterances), masks=masks)
+    masks = _held(Lazy(system.mask, utterances))
+    return clone(system.filter).fit(_held(Lazy(system.cepstra, utterances)), masks=masks)
