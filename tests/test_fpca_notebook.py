@@ -59,7 +59,7 @@ def test_a_replaced_scorer_gives_its_own_numbers_and_spares_the_next_run(tmp_pat
         (tmp_path / name).mkdir()
         notebook = tmp_path / name / "fpca.ipynb"
         notebook.write_text(text, encoding="utf-8")
-        parameters = {"corpus": str(corpus), "nharm": nharm}
+        parameters = {"corpus": str(corpus), "nharm": nharm, "readings": False}
         papermill.execute_notebook(notebook, notebook, parameters, cwd=notebook.parent, progress_bar=False)
         (folder,) = notebook.parent.glob("voxspace-results/fpca-*")
         return results(folder)["value"]["distances"]
@@ -83,7 +83,7 @@ def test_a_replaced_scorer_gives_its_own_numbers_and_spares_the_next_run(tmp_pat
 def test_own_scorers_stand_beside_the_papers_whatever_their_names(tmp_path, voxspace, results):
     (tmp_path / "mine.py").write_text(OWN)
     corpus = write_frames(tmp_path / "frames.npz", 5, 8, 3)
-    options = ["-p", "own=mine:DTW,mine:Cosine", "-p", "n_ceps=12", "--out", "out"]
+    options = ["-p", "own=mine:DTW,mine:Cosine", "-p", "n_ceps=12", "-p", "readings=false", "--out", "out"]
     voxspace("run", "fpca", "--corpus", corpus, *options, cwd=tmp_path)
     value = results(tmp_path / "out/fpca")["value"]
     paper = value["distances", "FPCA nharm=5"]
@@ -99,6 +99,30 @@ def test_own_scorers_stand_beside_the_papers_whatever_their_names(tmp_path, voxs
     assert "It holds ready-made frames, not audio." in page
 
 
+def test_verdicts_and_readings_follow_from_the_tables_over_repeats(tmp_path, voxspace, results):
+    corpus = write_frames(tmp_path / "frames.npz", 12, 6, 3)
+    options = ["-p", "recheck=true", "-p", "judged_nharm=4", "-p", "standardise=false"]
+    voxspace("run", "fpca", "--corpus", corpus, *options, "--out", tmp_path / "out")
+    value = results(tmp_path / "out/fpca")["value"]
+    verdicts = pd.read_csv(tmp_path / "out/fpca/verdicts.csv").set_index("claim")
+    dtw = min(value["eer", "DTW", "EER"], value["eer", "DTW, features standardised", "EER"])
+    raw = value["eer", "Raw coefficients", "EER"]
+    fpca = value["distances", "FPCA nharm=4"]
+    expected = {
+        "Raw coefficients lose to DTW": raw - dtw,
+        "FPCA beats raw coefficients": raw - fpca["Euclidean"],
+        "Euclidean FPCA matches DTW": 1 + dtw - fpca["Euclidean"],
+        "Cosine is the best distance": fpca.drop("Cosine").min() - fpca["Cosine"],
+        "Cosine FPCA beats DTW": dtw - fpca["Cosine"],
+    }
+    assert verdicts["value"].to_dict() == pytest.approx(expected, abs=1e-3)
+    assert verdicts["second_verdict"][verdicts["headline"]].notna().tolist() == [True] * 3
+    assert (verdicts["second_value"] != verdicts["value"]).any()
+    ours = value["readings", "Standardising: Not standardised (ours)", "FPCA's lead"]
+    assert ours == verdicts["value"]["Cosine FPCA beats DTW"]
+    assert pd.read_csv(tmp_path / "out/fpca/scores/trials.csv")["fold"].nunique() == 9
+
+
 def test_the_smallest_corpus_runs_and_says_what_it_cannot_give(tmp_path, voxspace, results):
     corpus = write_frames(tmp_path / "frames.npz", 2, 2, 1)
     voxspace(
@@ -111,7 +135,7 @@ def test_the_smallest_corpus_runs_and_says_what_it_cannot_give(tmp_path, voxspac
 def test_fsdd_on_the_default_settings(shared, tmp_path, monkeypatch, voxspace, results):
     """DTW's figures are librosa's, which test_trajectories.py computes. FPCA's only guards against change."""
     monkeypatch.setenv("VOXSPACE_DATA", str(shared / "corpora"))
-    voxspace("run", "fpca", "--corpus", "fsdd", "--out", tmp_path)
+    voxspace("run", "fpca", "--corpus", "fsdd", "-p", "readings=false", "--out", tmp_path)
     value = results(tmp_path / "fpca")["value"]
     assert value["eer", "DTW", "EER"] == pytest.approx(14.84, abs=0.3)
     assert value["controls", "DTW, features not standardised", "EER"] == pytest.approx(8.36, abs=0.3)

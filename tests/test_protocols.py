@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from voxspace.corpus import Corpus, load_corpus
 from voxspace.errors import InputError
+from voxspace.metrics import Bootstrap
 from voxspace.protocols.splits import choose_splits, sized_split
-from voxspace.protocols.trials import BACKGROUND_SPEAKERS, FOLD_SPEAKERS, Trials, speaker_folds
+from voxspace.protocols.trials import BACKGROUND_SPEAKERS, FOLD_SPEAKERS, Trials, sampled, speaker_folds
 
 SEEDS = st.integers(0, 1000)
 
@@ -169,3 +170,62 @@ def test_a_training_part_is_the_background_of_all_test_speakers(n_test):
     held = corpus.table["speaker"].isin(corpus.table["speaker"].unique()[:n_test])
     trials = Trials(replace(corpus, table=corpus.table.assign(split=np.where(held, "test", "train"))))
     assert f"{n_test} speakers are evaluated, with {15 - n_test} others" in trials.describe()
+
+
+def even_corpus(n_speakers, phrases="ab", n_takes=4):
+    speakers = [f"s{number:02}" for number in range(n_speakers)]
+    return labelled([{"speaker": s, "phrase": p} for s in speakers for p in phrases for _ in range(n_takes)])
+
+
+def test_japanese_vowels_report_each_trial_once():
+    sentence = Trials(load_corpus("japanese-vowels")).describe()
+    assert "1,110 distinct target trials and 8,880 distinct impostor trials" in sentence
+    assert "scored in 8 folds, and counts once" in sentence
+
+
+@pytest.mark.parametrize(("n_speakers", "seeds"), [(5, [0]), (12, [0, 1, 2])])
+def test_a_target_trial_counts_once_with_its_outcome_averaged(n_speakers, seeds):
+    trials = Trials(even_corpus(n_speakers), seed=seeds)
+    missed = np.random.default_rng(0).random(len(trials.tested)) < 0.3
+    table = trials.frame({"missed": missed.astype(float)}).assign(speaker=trials.speakers[trials.tested])
+    assert not table.duplicated(["enrolment", "test", "fold"]).any()
+    distinct = table[table["target"]].groupby(["speaker", "enrolment", "test"])["missed"].mean()
+    assert len(distinct) == n_speakers * 2 * 4 < table["target"].sum()
+    expected = Bootstrap(distinct.index.get_level_values("speaker")).mean(distinct.to_numpy())
+    np.testing.assert_allclose(trials.errors.mean(missed, trials.errors.target).values, expected.values)
+
+
+@given(seeds=st.lists(SEEDS, min_size=2, max_size=3, unique=True))
+def test_repeats_are_the_trials_of_each_seed_in_turn(seeds):
+    corpus = even_corpus(11)
+    trials = Trials(corpus, seed=seeds)
+    singles = [Trials(corpus, seed=seed) for seed in seeds]
+    assert trials.folds == [fold for single in singles for fold in single.folds]
+    assert trials.enrolled.tolist() == [row for single in singles for row in single.enrolled]
+    np.testing.assert_array_equal(trials.bootstrap.weights, singles[0].bootstrap.weights)
+
+
+def test_fixed_folds_are_not_repeated_and_keep_every_phrase():
+    trials = Trials(even_corpus(5), seed=[0, 1, 2], repeat_phrases=1)
+    assert trials.n_repeats == 1
+    assert len(trials.blocks) == 10 * 2
+
+
+def test_repeats_take_turns_through_the_phrases():
+    corpus = even_corpus(12, "abcdef")
+    trials = Trials(corpus, seed=[0, 1], repeat_phrases=3)
+    check_trials(corpus, trials)
+    first, second = ({b.phrase for b in trials.blocks if trials.repeat_of(b) == n} for n in (0, 1))
+    assert len(first) == len(second) == 3
+    assert first.isdisjoint(second)
+    assert "take turns through the phrases" in trials.describe()
+
+
+def test_a_sample_says_what_it_keeps():
+    corpus = even_corpus(3, "abcde", n_takes=6)
+    small = sampled(corpus, n_phrases=2, n_takes=4)
+    assert small.table.groupby(["speaker", "phrase"]).size().tolist() == [4] * 6
+    assert ", ".join(sorted(set(small.table["phrase"]))) in small.notes[0]
+    assert "first 4 takes" in small.notes[1]
+    for whole in (sampled(corpus), sampled(corpus, 5, 6)):
+        assert (len(whole), whole.notes) == (len(corpus), ())

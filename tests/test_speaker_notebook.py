@@ -17,6 +17,14 @@ def test_the_demo_reports_the_real_system_throughout(demo_reports, results):
         > values["simulated", "Clean", "Misses (%)"]
     )
 
+    dtw = min(
+        values["ranking", name, "EER (%)"] for name in ("DTW baseline", "DTW, features not standardised")
+    )
+    assert values["headline", "Better DTW", "EER (%)"] == dtw
+    assert values["headline", DEFAULT, "Misses (%)"] == values["conditions", "One enrolment", "Misses (%)"]
+    lead = pd.read_csv(folder / "verdicts.csv").set_index("claim")["value"]["The default system beats DTW"]
+    assert lead == pytest.approx(dtw - values["headline", DEFAULT, "EER (%)"], abs=1e-3)
+
     trials = pd.read_csv(folder / "scores/trials.csv")
     scores, target = trials[DEFAULT], trials["target"]
     expected = 100 * eer(scores[target], scores[~target])

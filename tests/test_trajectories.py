@@ -108,6 +108,27 @@ def test_test_items_influence_no_fit_and_no_other_trial(vowels):
     assert (new_scores[:, ~untouched] != scores[:, ~untouched]).all()
 
 
+def test_registration_undoes_a_change_of_pace():
+    turn = np.linspace(0, 3, 60)
+    even = np.column_stack([np.cos(turn), np.sin(turn)])
+    hurried = np.concatenate([even[:30:2], np.repeat(even[30:], 2, axis=0)])
+    block = sweep._registered(sweep.BlockItems([even, even], [even], [hurried]))
+    np.testing.assert_allclose(block.enrolments[0], even)
+    np.testing.assert_allclose(block.tests[0], even, atol=0.06)
+
+
+def test_each_trimming_and_each_corpus_has_its_own_scores():
+    whole = load_corpus("demo-speakers")
+    speakers = whole.table["speaker"]
+    one_phrase = whole.table["phrase"] == "open-the-door"
+    for pair, margin in [(slice(0, 2), 5), (slice(0, 2), 0), (slice(2, 4), 0)]:
+        corpus = whole.select((speakers.isin(speakers.unique()[pair]) & one_phrase).to_numpy())
+        _, sequences, _ = sweep.trajectories(corpus, margin=margin)
+        trials = Trials(corpus)
+        expected = librosa_score(sequences[trials.enrolled[0]], sequences[trials.tested[0]], 1)
+        assert sweep.both_dtws(trials, sequences)[sweep.PLAIN_DTW][0] == pytest.approx(expected, rel=1e-4)
+
+
 def librosa_score(x, y, deviation):
     cost = cdist(x / deviation, y / deviation)
     total = librosa.sequence.dtw(C=cost, weights_mul=np.array([2, 1, 1]), backtrack=False)

@@ -8,8 +8,8 @@ import pytest
 from voxspace.corpus import Corpus, load_corpus
 from voxspace.errors import InputError
 from voxspace.experiments import trajectories as paper
-from voxspace.experiments.verification import Verification, _judged, _separate, one_room
-from voxspace.protocols.trials import Trials, require_phrases
+from voxspace.experiments.verification import Verification, _judged, _separate, one_room, system_scores
+from voxspace.protocols.trials import Trials, require_phrases, sampled
 from voxspace.systems.speaker.decisions import Decision
 from voxspace.systems.speaker.fusion import _held_out
 
@@ -52,8 +52,9 @@ def test_a_trial_depends_on_no_other_item_of_the_evaluated_speakers(n_speakers, 
     )
 
 
-def test_the_costly_experiments_evaluate_each_speaker_once():
-    trials = Trials(simulated(6))
+@pytest.mark.parametrize("n_speakers", [6, 12])
+def test_the_costly_experiments_evaluate_each_speaker_once(n_speakers):
+    trials = Trials(simulated(n_speakers), seed=[0, 1])
     speakers = [name for place in _separate(trials) for name in trials.folds[place].evaluated]
     assert sorted(speakers) == sorted(set(trials.speakers))
 
@@ -102,6 +103,16 @@ def test_the_system_beats_dtw_with_the_scores_that_verify_gives(shared):
     expected, _ = system.models[0].verify(voice, paths[block.tests])
     found = scores[trials.enrolled == block.enrolments[1]]
     np.testing.assert_allclose(found, np.nan_to_num(expected, nan=-np.inf), atol=1e-3)
+
+
+@pytest.mark.slow
+def test_the_second_run_scores_trials_as_the_first_does():
+    corpus = sampled(load_corpus("demo-speakers"), n_phrases=1, n_takes=3)
+    held = corpus.table["speaker"].isin(corpus.table["speaker"].unique()[:3])
+    corpus = replace(corpus, table=corpus.table.assign(split=np.where(held, "test", "train")))
+    trials = Trials(corpus)
+    expected = Verification(corpus, trials, 0.01, n_studied=0).scores["system"]
+    np.testing.assert_allclose(system_scores(corpus, trials, 0.01), expected, atol=1e-3)
 
 
 def test_calibration_scores_come_from_comparers_that_have_not_heard_those_speakers():
