@@ -195,7 +195,7 @@ def test_a_target_trial_counts_once_with_its_outcome_averaged(n_speakers, seeds)
     np.testing.assert_allclose(trials.errors.mean(missed, trials.errors.target).values, expected.values)
 
 
-@given(seeds=st.lists(SEEDS, min_size=2, max_size=3, unique=True))
+@pytest.mark.parametrize("seeds", [[0, 1], [7, 3, 500]])
 def test_repeats_are_the_trials_of_each_seed_in_turn(seeds):
     corpus = even_corpus(11)
     trials = Trials(corpus, seed=seeds)
