@@ -107,14 +107,14 @@ def _columns(frames: np.ndarray, sources: np.ndarray) -> np.ndarray:
     n_features = frames.shape[1]
     n_lanes = BYTES // frames.itemsize
     columns = _aligned(len(sources) * n_features, frames)
-    for place in range(len(sources)):
-        lane = place % n_lanes
-        target = columns[(place - lane) * n_features + lane :]
-        frame = frames[sources[place]]
+    for first in range(0, len(sources), n_lanes):
         for k in range(n_features):
-            target[k * n_lanes] = frame[k]
-        if sources[place] == _BARRIER:
-            target[0] = np.inf
+            for lane in range(n_lanes):  # unsigned indices spare numba its test for negative ones
+                frame = np.uint64(max(sources[np.uint64(first + lane)], 0))
+                columns[np.uint64(first * n_features + k * n_lanes + lane)] = frames[frame, k]
+        for lane in range(n_lanes):
+            if sources[first + lane] == _BARRIER:
+                columns[first * n_features + lane] = np.inf
     return columns
 
 

@@ -238,7 +238,7 @@ class MatchedScorer:
 
 def speaker_parts(pairs: Sequence[tuple[Side, Side]]) -> list[list[float]]:
     """For each trial, its lead over the nearest of the cohort, its s-norm, and the likeness of its mean spectra."""
-    parts = []
+    parts: list[list[float]] = []
     for _, run in groupby(pairs, lambda pair: pair[0].template):  # trials of one voice are scored at once
         voices, tests = zip(*run, strict=True)
         distances = dtw_distances([voices[0].frames], [test.frames for test in tests])
