@@ -132,3 +132,13 @@ def test_fifty_languages_can_be_read():
     assert len(names) == 50
     assert names[0].get_size() >= 7
     assert right.bbox.height / 50 >= names[0].get_size() * figure.dpi / 72
+
+
+def test_classes_that_outnumber_the_colours_are_named_where_they_lie():
+    points = np.repeat(np.arange(50.0), 3)[:, None] * [1, 2]
+    labels = np.repeat([f"{number:02}" for number in range(50)], 3)
+    ax = subspaces.scatter(Figure().subplots(), points, labels)
+    assert ax.get_legend() is None
+    assert {text.get_text(): text.get_position() for text in ax.texts} == {
+        f"{n:02}": (n, 2 * n) for n in range(50)
+    }

@@ -64,7 +64,7 @@ def confusions(ax: Axes, labels: np.ndarray, predicted: np.ndarray, title: str =
         for (row, column), share in np.ndenumerate(shares):
             colour = "white" if share > 55 else "black"
             ax.text(column, row, f"{share:.0f}", ha="center", va="center", size=8, color=colour)
-        size = 9
+        size = 9.0
     else:
         _make_room(ax, min(len(names), 120) * _LEAST_ROW)
         # Errors are spread thinly over many languages, and would not show on a linear scale.
@@ -84,7 +84,7 @@ def _make_room(ax: Axes, inches: float) -> None:
     figure = ax.get_figure(root=True)
     assert figure is not None
     size = figure.get_size_inches()
-    shares = ax.get_position(original=True).size
+    shares = np.array(ax.get_position(original=True).size)
     figure.set_size_inches(*np.maximum(size, inches / shares))
 
 

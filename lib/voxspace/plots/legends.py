@@ -1,5 +1,7 @@
 """Keeps legends off the data."""
 
+from typing import Final
+
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import Collection, LineCollection, PathCollection
@@ -8,7 +10,7 @@ from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox, ScaledTranslation
 
-_PLACES = ("upper right", "upper left", "lower left", "lower right", "center right", "center left")
+_PLACES: Final = ("upper right", "upper left", "lower left", "lower right", "center right", "center left")
 _MARGIN = 3 / 72  # inches, about a marker's radius
 
 
@@ -66,14 +68,13 @@ def _touches(artist: Artist, box: Bbox) -> bool:
 def _put_below(ax: Axes, old: Legend) -> Legend:
     """The same entries under the axis's label, in as many columns as fit its width."""
     labels = [text.get_text() for text in old.get_texts()]
+    handles: list = old.legend_handles
     beneath = ax.xaxis.get_tightbbox() or ax.bbox
     inches = max(0, ax.bbox.y0 - beneath.y0) / ax.figure.dpi
     drop = ScaledTranslation(0, -inches, ax.figure.dpi_scale_trans)
-    place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": ax.transAxes + drop}
+    place: dict = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": ax.transAxes + drop}
     for n_columns in range(min(len(labels), 6), 0, -1):
-        legend = ax.legend(
-            old.legend_handles, labels, ncols=n_columns, title=old.get_title().get_text(), **place
-        )
+        legend = ax.legend(handles, labels, ncols=n_columns, title=old.get_title().get_text(), **place)
         if legend.get_window_extent().width <= ax.bbox.width:
             break
     return legend

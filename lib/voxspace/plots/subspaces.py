@@ -23,7 +23,8 @@ def scatter(ax: Axes, x: np.ndarray, labels: np.ndarray, title: str = "") -> Axe
     _points(ax, x, labels, title)
     if len(np.unique(labels)) > len(COLOURS):
         for label, points in zip(np.unique(labels), ax.collections, strict=False):
-            ax.annotate(str(label), np.median(np.array(points.get_offsets()), axis=0), ha="center", size=7)
+            across, up = np.median(np.array(points.get_offsets()), axis=0)
+            ax.text(across, up, str(label), ha="center", size=7)
         return ax
     below = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "columnspacing": 0.8, "handletextpad": 0}
     legend(ax, ax.collections, np.unique(labels), markerscale=2, ncols=5, **below)

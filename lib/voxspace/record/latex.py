@@ -69,7 +69,7 @@ def _spelt(char: str) -> str:
         return code
     if char.isascii():
         return char
-    letter, *accents = unicodedata.normalize("NFD", char)
+    letter, *accents = list(unicodedata.normalize("NFD", char))
     if letter.isascii() and len(accents) == 1 and accents[0] in _ACCENTS:
         return f"\\{_ACCENTS[accents[0]]}{{{letter}}}"
     return rf"\ifdefined\Umathchar {char}\else {code}\fi{{}}"
