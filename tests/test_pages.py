@@ -25,7 +25,7 @@ from voxspace.batch.ranking import rankings
 from voxspace.cli import main
 from voxspace.record import wording
 from voxspace.record.files import write_results
-from voxspace.record.pages import part
+from voxspace.record.pages import part, render
 from voxspace.record.results import Cell, Run, Table, Verdict
 
 CLAIM = "Tilting beats standing still."
@@ -319,3 +319,17 @@ def test_the_index_keeps_a_folder_of_the_first_release_and_says_which_rule_it_fo
     run("one")
     assert "Utterances are short" in words("reports/index.html")
     assert "earlier release" in words("reports/index.html")
+
+
+def test_a_headline_claim_that_only_a_later_run_judges_is_shown_too():
+    runs = [
+        Run("x", "first", verdicts={"A beats B": verdict("A beats B")}),
+        Run("x", "second", verdicts={"C beats D": verdict("C beats D")}),
+    ]
+    for page in ("index.html", "index.md"):
+        text = render(page, stored=[stored.Findings("x", {}, runs)], reports=[])
+        assert (
+            text.index("A beats B")
+            < text.index("second<" if "html" in page else "second*")
+            < text.index("C beats")
+        )

@@ -1,5 +1,7 @@
 """The computed sentences with which pages open."""
 
+from collections.abc import Iterator
+
 from voxspace.record.results import Cell, Run, Verdict
 
 DAGGER = "† Unreliable: there is too little data to resample."
@@ -23,6 +25,15 @@ def real(runs: list[Run]) -> list[Run]:
 def headlines(run: Run) -> list[Verdict]:
     """The verdicts on the paper's main claims."""
     return [verdict for verdict in run.verdicts.values() if verdict.headline]
+
+
+def leading(runs: list[Run]) -> Iterator[tuple[Run, list[Verdict], list[Run]]]:
+    """Each run that is the first to judge some headline claims, those verdicts, and the runs after it."""
+    told: set[str] = set()
+    for number, run in enumerate(runs, 1):
+        if verdicts := [verdict for verdict in headlines(run) if verdict.claim not in told]:
+            told.update(verdict.claim for verdict in verdicts)
+            yield run, verdicts, runs[number:]
 
 
 def effect(verdict: Verdict) -> str:
