@@ -90,7 +90,8 @@ def test_own_scorers_stand_beside_the_papers_whatever_their_names(tmp_path, voxs
     assert paper["Manhattan"] != paper["Cosine"]
     assert value["own", "Cosine", "EER"] == paper["Manhattan"]
     assert value["own", "DTW", "EER"] == value["own", "The paper's Cosine", "EER"] == paper["Cosine"]
-    assert value["own", "DTW baseline", "EER"] == value["eer", "DTW", "EER"]
+    dtws = [value["eer", row, "EER"] for row in ("DTW", "DTW, features not standardised")]
+    assert value["own", "DTW baseline", "EER"] == min(dtws)
     difference = paper["Manhattan"] - paper["Cosine"]
     assert value["own", "Cosine", "Minus cosine's"] == pytest.approx(difference, abs=1e-3)
     assert value["own-distances", "FPCA nharm=3", "Cosine"] == value["distances", "FPCA nharm=3", "Manhattan"]
@@ -101,13 +102,13 @@ def test_own_scorers_stand_beside_the_papers_whatever_their_names(tmp_path, voxs
 
 def test_verdicts_and_readings_follow_from_the_tables_over_repeats(tmp_path, voxspace, results):
     corpus = write_frames(tmp_path / "frames.npz", 12, 6, 3)
-    options = ["-p", "recheck=true", "-p", "judged_nharm=4", "-p", "standardise=false"]
+    options = ["-p", "recheck=true", "-p", "judged_nharm=3", "-p", "standardise=false"]
     voxspace("run", "fpca", "--corpus", corpus, *options, "--out", tmp_path / "out")
     value = results(tmp_path / "out/fpca")["value"]
     verdicts = pd.read_csv(tmp_path / "out/fpca/verdicts.csv").set_index("claim")
     dtw = min(value["eer", "DTW", "EER"], value["eer", "DTW, features standardised", "EER"])
     raw = value["eer", "Raw coefficients", "EER"]
-    fpca = value["distances", "FPCA nharm=4"]
+    fpca = value["distances", "FPCA nharm=3"]
     expected = {
         "Raw coefficients lose to DTW": raw - dtw,
         "FPCA beats raw coefficients": raw - fpca["Euclidean"],
@@ -116,6 +117,9 @@ def test_verdicts_and_readings_follow_from_the_tables_over_repeats(tmp_path, vox
         "Cosine FPCA beats DTW": dtw - fpca["Cosine"],
     }
     assert verdicts["value"].to_dict() == pytest.approx(expected, abs=1e-3)
+    matches = verdicts.loc["Euclidean FPCA matches DTW"]
+    assert matches["baseline"] == dtw
+    assert matches["paper_gain"] == pytest.approx(1 + dtw * (6.13 - 7.95) / 6.13, abs=1e-3)
     assert verdicts["second_verdict"][verdicts["headline"]].notna().tolist() == [True] * 3
     assert (verdicts["second_value"] != verdicts["value"]).any()
     ours = value["readings", "Standardising: Not standardised (ours)", "FPCA's lead"]
