@@ -7,6 +7,7 @@ whitening.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,7 @@ _WELL_CONDITIONED = 200  # the Hessian's condition number up to which a rotation
 
 
 class Problem:
-    """Vectors with a constant feature appended, ready for about `n_solutions` columns, at costs up to `cost`."""
+    """Vectors with a constant feature appended, ready for about `n_solutions` at costs up to `cost`."""
 
     def __init__(self, x: np.ndarray, cost: float, n_solutions: int) -> None:
         n, d = x.shape
@@ -34,7 +35,7 @@ class Problem:
         self.x[:, :d] = x
         self.x[:, d] = 1
         self._width = d + 1
-        self._axes = None
+        self._axes: np.ndarray | None = None
         self.spectrum = np.zeros(self.x.shape[1])
         self.spectrum[: d + 1] = squares
         cheap = min(n, d) < 5 * n_solutions + 30
@@ -110,7 +111,7 @@ def _minimise(
     moves, changes = np.empty((m, MEMORY, d), np.float32), np.empty((m, MEMORY, d), np.float32)
     gradient, scale, direction = np.empty(d), np.empty(d), np.empty(d)
     unchecked = np.zeros(m, np.bool_)  # whether a column has items set aside
-    live = np.arange(m)
+    live: Any = np.arange(m)
     _measure(x, signs, w, live, vectors, work, slack)
     _pull(x, signs, slack, live, work, pulls, shares, losses)
     most = 0
@@ -291,7 +292,7 @@ def _above(values: np.ndarray, floor: float, places: np.ndarray) -> int:
     for i in range(len(values)):
         places[count] = i
         count += np.uint64(values[i] > floor)
-    return np.int64(count)
+    return int(np.int64(count))
 
 
 @njit(nogil=True, cache=True, fastmath=FAST)
@@ -350,4 +351,4 @@ def _line_search(
     length = np.float32(t)
     for i in range(len(slack)):
         slack[i] -= length * rates[i]
-    return float(length), t * np.sqrt(bend / max(inside, 1))
+    return float(length), t * np.sqrt(bend / max(float(inside), 1.0))

@@ -138,9 +138,9 @@ def _class_sums(
     tightest = np.full(len(ks), np.inf)
     for size, equals in groupby(parts, _size):  # equal classes share their products
         for group in chunks(list(equals), 1 + 1500 // size):
-            x = np.empty((len(group) * size, d), dtype)
-            pulls = np.empty((len(ks), *x.shape), dtype)
-            scales, degrees = np.zeros((2, len(ks), len(x)), dtype)
+            x: np.ndarray = np.empty((len(group) * size, d), dtype)
+            pulls = np.empty((len(ks), *x.shape), x.dtype)
+            scales, degrees = np.zeros((2, len(ks), len(x)), x.dtype)
             for i, part in enumerate(group):
                 rows = slice(i * size, (i + 1) * size)
                 np.subtract(classes.x[part], classes.means[classes.codes[part.start]], out=x[rows])

@@ -109,11 +109,23 @@ def _offer(
                 continue
             for q in range(width):
                 bits[q] = bits[q] & ~_ROW_BITS | origin + j
-            for slot in range(len(best)):  # an insertion with no branches
-                for q in range(width):
-                    held, key = best[slot, there + q], keys[q]
-                    best[slot, there + q] = min(held, key)
-                    keys[q] = max(held, key)
+            if n_nearer * 12 > width:  # insert all side by side, with no branches
+                for slot in range(len(best)):
+                    for q in range(width):
+                        _exchange(best, slot, there + q, keys, q)
+                continue
+            for q in range(width):
+                if keys[q] < best[-1, there + q]:
+                    for slot in range(len(best)):
+                        _exchange(best, slot, there + q, keys, q)
+
+
+@njit(nogil=True, cache=True, fastmath=FAST)
+def _exchange(best: np.ndarray, slot: int, column: int, keys: np.ndarray, q: int) -> None:
+    """Of a held candidate and a key, leave the less in `best` and the greater in `keys`."""
+    held, key = best[slot, column], keys[q]
+    best[slot, column] = min(held, key)
+    keys[q] = max(held, key)
 
 
 @njit(nogil=True, cache=True, fastmath=FAST)
