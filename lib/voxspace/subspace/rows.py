@@ -9,7 +9,7 @@ FAST = {"nnan", "nsz", "reassoc", "contract", "arcp"}
 
 def aligned_zeros(n: int, d: int, dtype: type = np.float64) -> np.ndarray:
     """An (n, d) array that starts on a line of the processor's cache, where rows are read fastest."""
-    spare = np.zeros(n * d + 16, dtype)
+    spare: np.ndarray = np.zeros(n * d + 16, dtype)
     first = -spare.ctypes.data % 64 // spare.itemsize
     return spare[first : first + n * d].reshape(n, d)
 
