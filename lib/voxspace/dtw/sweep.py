@@ -9,7 +9,7 @@ A row is held as one vector for each *slot*, or column of a strip. A *place* is 
 
 import numpy as np
 
-from voxspace.dtw.vectors import BYTES, add, add_squared_gap, load, minimum, sqrt, store, zeros
+from voxspace.simd import BYTES, aligned, load, minimum, repeated, sqrt, store
 from voxspace.storage.jit import njit
 
 _TILE = 4  # rows, and slots, whose squared distances are summed together in registers
@@ -31,12 +31,12 @@ def sweep(rows: np.ndarray, row_edges: np.ndarray, frames: np.ndarray, edges: np
     sources, last_places, ending = _layout(edges, n_lanes)
     size = len(sources)
     columns = _columns(frames, sources)
-    squares = _aligned(size * _TILE, frames)
-    totals = _aligned(size + n_lanes, frames)  # the latest row, and a spare vector
-    corners = _aligned(n_lanes, frames)  # the same row in the column before each strip
+    squares = aligned(size * _TILE, frames)
+    totals = aligned(size + n_lanes, frames)  # the latest row, and a spare vector
+    corners = aligned(n_lanes, frames)  # the same row in the column before each strip
 
     # The row above a query. Paths start from the barriers.
-    origins = _aligned(size + n_lanes, frames)
+    origins = aligned(size + n_lanes, frames)
     for place in range(size + n_lanes):
         origins[place] = 0 if place < size and sources[place] == _BARRIER else np.inf
         totals[place] = np.inf
@@ -68,7 +68,7 @@ def sweep(rows: np.ndarray, row_edges: np.ndarray, frames: np.ndarray, edges: np
         for place in range(0, size, n_lanes):
             cost = sqrt(load(squares, step % _TILE * size + place))
             above = load(totals, place)
-            before = add(cost, minimum(minimum(add(corner, cost), above), before))
+            before = cost + minimum(minimum(corner + cost, above), before)
             store(totals, place, before)
             corner = above
     return result
@@ -106,7 +106,7 @@ def _columns(frames: np.ndarray, sources: np.ndarray) -> np.ndarray:
     """For each slot, a vector for each feature."""
     n_features = frames.shape[1]
     n_lanes = BYTES // frames.itemsize
-    columns = _aligned(len(sources) * n_features, frames)
+    columns = aligned(len(sources) * n_features, frames)
     for first in range(0, len(sources), n_lanes):
         for k in range(n_features):
             for lane in range(n_lanes):  # unsigned indices spare numba its test for negative ones
@@ -119,21 +119,13 @@ def _columns(frames: np.ndarray, sources: np.ndarray) -> np.ndarray:
 
 
 @njit(nogil=True, error_model="numpy")
-def _aligned(size: int, like: np.ndarray) -> np.ndarray:
-    """An empty array, none of whose vectors straddles two cache lines."""
-    spare = np.empty(size + BYTES, like.dtype)
-    first = (BYTES - np.int64(spare.ctypes.data % BYTES)) // like.itemsize
-    return spare[first : first + size]
-
-
-@njit(nogil=True, error_model="numpy")
 def _squared_distances(rows: np.ndarray, step: int, columns: np.ndarray, squares: np.ndarray) -> None:
     """Fill `squares` for `_TILE` steps, from `step` on."""
     n_features = len(rows)
     n_lanes = BYTES // rows.itemsize
     size = len(squares) // _TILE
     stride = n_features * n_lanes
-    zero = zeros(rows)
+    zero = repeated(rows.dtype.type(0))
     for place in range(0, size, _TILE * n_lanes):
         first = second = third = fourth = (zero, zero, zero, zero)
         for k in range(n_features):
@@ -152,12 +144,8 @@ def _squared_distances(rows: np.ndarray, step: int, columns: np.ndarray, squares
 
 @njit(nogil=True)
 def _add_squared_gaps(sums: tuple, x: tuple, y: object) -> tuple:
-    return (
-        add_squared_gap(sums[0], x[0], y),
-        add_squared_gap(sums[1], x[1], y),
-        add_squared_gap(sums[2], x[2], y),
-        add_squared_gap(sums[3], x[3], y),
-    )
+    a, b, c, d = x[0] - y, x[1] - y, x[2] - y, x[3] - y
+    return sums[0] + a * a, sums[1] + b * b, sums[2] + c * c, sums[3] + d * d
 
 
 @njit(nogil=True)

@@ -9,7 +9,7 @@ from sklearn.cluster import kmeans_plusplus
 from voxspace.errors import InputError
 from voxspace.models import products
 from voxspace.models.frames import Frames
-from voxspace.models.lanes import LANES, exp, full, largest, load, maximum, store
+from voxspace.simd import LANES, exp, full, largest, load, maximum, store
 from voxspace.storage.jit import njit
 
 MIN_PROBABILITY = 1e-8  # of a transition or a mixture weight

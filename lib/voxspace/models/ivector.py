@@ -13,10 +13,10 @@ from voxspace.errors import InputError
 from voxspace.lazy import Lazy, chunks
 from voxspace.models import products
 from voxspace.models.frames import HELD_BYTES, sum_parts
-from voxspace.models.lanes import LANES, entry, full, load, store, total
 from voxspace.models.products import PAD, row_times
 from voxspace.models.ubm import UBM
 from voxspace.parallel import imap, pmap
+from voxspace.simd import LANES, entry, full, load, store, total
 from voxspace.storage.cache import cached
 from voxspace.storage.jit import njit
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from voxspace.models.lanes import LANES, entry, full, load, store
+from voxspace.simd import LANES, entry, full, load, store
 from voxspace.storage.jit import njit
 
 PAD = 16  # columns: a line of the processor's cache, and whole registers on any processor

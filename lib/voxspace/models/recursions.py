@@ -7,8 +7,8 @@ other Gaussians' densities, which the zeros that pad ``start`` and the transitio
 
 import numpy as np
 
-from voxspace.models.lanes import LANES, full, load, store, total
 from voxspace.models.products import row_times
+from voxspace.simd import LANES, full, load, store, total
 from voxspace.storage.jit import njit
 
 

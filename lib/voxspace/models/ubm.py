@@ -9,8 +9,8 @@ from sklearn.base import BaseEstimator
 
 from voxspace.models import gaussians, products
 from voxspace.models.frames import BLOCK_FRAMES, Block, Frames, expand
-from voxspace.models.lanes import LANES, full, load, store, total
 from voxspace.sequences import checked
+from voxspace.simd import LANES, full, load, store, total
 from voxspace.storage.jit import njit
 
 
