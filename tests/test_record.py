@@ -32,7 +32,7 @@ lineage_of()  # as the import does in a fresh kernel
 
 def load(name):
     text = Path(name).read_text()
-    about = dict(name=name, origin="own", digest=text, credit="", notes=[])
+    about = dict(name=name, origin="own", digest=text, credit="", notes=[], unit="speaker")
     return SimpleNamespace(size=int(text), summary=pd.DataFrame, **about)
 """,
     "parameters": "corpus: str = 'a'\nseed: int = 0\ngrid: list[float] = [1]\nown: list[str] = []",

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from voxspace.metrics.intervals import Estimate
 
 #: A figure, or the reason why it cannot be computed.
@@ -38,8 +36,3 @@ def average(results: Sequence[Result]) -> Result:
     if len(estimates) < len(results):
         return next(result for result in results if isinstance(result, str))
     return sum(estimates[1:], estimates[0]) / len(estimates)
-
-
-def least(estimates: Sequence[Estimate]) -> Estimate:
-    """The lowest of several, taken anew in each resample."""
-    return Estimate(np.min([estimate.values for estimate in estimates], axis=0), estimates[0].n_groups)

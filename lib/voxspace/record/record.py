@@ -187,7 +187,7 @@ class Record:
                 self._lineage.require(entry.facts, entry.cell)
         verdicts = list(self.run.verdicts.values())
         text = "\n".join(f"{verdict.claim}: {verdict.outcome}" for verdict in verdicts)
-        self._show(part("verdicts", verdicts), text)
+        self._show(part("verdicts", verdicts, self._synthetic), text)
 
     def say(self, text: str) -> None:
         """Show a computed sentence."""
@@ -201,10 +201,14 @@ class Record:
         self._lineage.finished = True
         folder = Path(os.environ.get(FOLDER_VARIABLE) or _new_folder(self._heading.notebook))
         run = self._save(folder)
-        page = part("verdicts", list(run.verdicts.values())) + part("provenance", run)
+        page = part("verdicts", list(run.verdicts.values()), self._synthetic) + part("provenance", run)
         if FOLDER_VARIABLE not in os.environ:
             page += part("sentence", f"The files are in {os.path.relpath(folder)}.")
         self._show(page, "Verdicts and provenance", closing=True)
+
+    @property
+    def _synthetic(self) -> bool:
+        return self._heading.corpus.get("origin") == "synthetic"
 
     def _save(self, folder: Path) -> Run:
         self._heading.provenance = provenance.of_run(self._heading.parameters, self._started)
@@ -229,7 +233,7 @@ class Record:
         from voxspace.record.pictures import Picture
 
         if synthetic is None:
-            synthetic = self._heading.corpus.get("origin") == "synthetic"
+            synthetic = self._synthetic
         picture = Picture.of(figure, unsigned_zeros(caption), synthetic=synthetic)
         self._journal.add("figure", file_name(name), picture)
         return picture
