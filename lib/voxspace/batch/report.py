@@ -107,4 +107,6 @@ def _result(run: Run, block: Block) -> str:
         return block.html + part("table_files", quote(run.folder), block.key)
     if block.kind == "figure":
         return block.html + part("figure_files", quote(run.folder), block.key)
+    if block.kind == "verdicts" and run.corpus.get("origin") == "synthetic":
+        return part("verdicts", list(run.verdicts.values()), True)
     return block.html
