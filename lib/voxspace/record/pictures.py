@@ -28,7 +28,7 @@ class Picture:
         """Draw a figure, and close it."""
         pyplot.close(figure)
         if synthetic:  # a picture travels without its report
-            figure.suptitle("From a run on synthetic data", x=0.995, ha="right", size=8, color="#8a4600")
+            figure.suptitle("From synthetic data", x=0.995, ha="right", size=8, color="#8a4600")
         if fit_fonts(figure):
             caption += (
                 " Some labels show as boxes, as no installed font has their script; Noto fonts have most."
