@@ -5,11 +5,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
+from sklearn.metrics import adjusted_rand_score
 
-from voxspace.metrics import Bootstrap, Claim, Estimate, TrialBootstrap, judge, verdict
+from voxspace.metrics import Bootstrap, Claim, Estimate, TrialBootstrap, class_error_estimate, judge, verdict
 from voxspace.metrics.estimates import Withheld, average, minus
+from voxspace.metrics.rivals import lead_over
 from voxspace.metrics.verdicts import RISK, cautious_interval
 from voxspace.record.claims import Stated, judge_together
+from voxspace.scoring.folds import grouped_folds
 
 DECIDED = ("holds", "contradicted")
 
@@ -108,11 +111,13 @@ def test_each_outcome():
 
 def test_the_speakers_said_to_be_needed_do_decide_a_claim():
     rng = np.random.default_rng(0)
-    (found,) = judge([Claim(Bootstrap(range(50)).mean(rng.normal(0.1, 1, 50)), paper_gain=0.2)])
+    first = Bootstrap(range(50)).mean(rng.normal(0.1, 1, 50))
+    (found,) = judge([Claim(first, paper_gain=0.2)])
     assert found.outcome == "undecided"
     more = Bootstrap(range(found.groups_needed)).mean(rng.normal(0.1, 1, found.groups_needed))
     low, high = cautious_interval(more, RISK)
-    assert 0.14 < high - low < 0.23
+    wanted = 2 * max(abs(first.value), 0.2 - first.value)
+    assert 0.7 * wanted < high - low < 1.15 * wanted
 
 
 def test_the_papers_gain_is_scaled_to_our_baseline_and_a_second_run_is_reported():
@@ -125,3 +130,41 @@ def test_the_papers_gain_is_scaled_to_our_baseline_and_a_second_run_is_reported(
     assert (shaky.outcome, shaky.again) == ("holds", "undecided")
     assert "does not agree" in shaky.explanation
     assert shaky.corrected.low < shaky.difference.low
+
+
+def test_the_same_difference_from_other_resamples_is_no_second_run():
+    stated = Stated("fixed", bell(2.2), "", None, None, True, 2 * bell(1.1))
+    (found,) = judge_together({"fixed": stated}, "speaker").values()
+    assert (found.outcome, found.again, found.again_difference) == ("holds", "", None)
+    assert "no second run" in found.explanation
+
+
+@pytest.mark.parametrize("sizes", [(100, 4), (3, 3, 3, 3)])
+def test_a_language_with_few_speakers_brings_no_false_verdicts(sizes):
+    rng = np.random.default_rng(0)
+    speakers = np.repeat(np.arange(sum(sizes)), 10)
+    y = np.repeat(np.arange(len(sizes)), sizes)[speakers]
+    bootstrap = Bootstrap(speakers, 300)
+
+    def system():
+        wrong = rng.random(len(y)) < rng.beta(1.5, 4, sum(sizes))[speakers]
+        return class_error_estimate(y, np.where(wrong, -1, y), bootstrap)
+
+    assert np.isin([verdict(system() - system()) for _ in range(600)], DECIDED).mean() <= 0.05
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.lists(st.tuples(st.floats(-1, 5), st.floats(0.2, 3)), min_size=1, max_size=3))
+def test_a_lead_holds_just_if_it_does_over_each_rival(shapes):
+    rivals = [scale * bell(value, 33) for value, scale in shapes]
+    lead = lead_over(rivals, 0 * rivals[0])
+    over_each = all(verdict(rival) == "holds" for rival in rivals)
+    assert (verdict(lead) == "holds") == over_each
+    assert (verdict(-lead) == "contradicted") == over_each
+
+
+def test_repeats_get_other_folds_though_no_two_speakers_are_of_a_size():
+    speakers = np.repeat(np.arange(24), np.arange(10, 34))
+    first, *others = (grouped_folds(speakers % 2, speakers, 4, seed, varied=True) for seed in range(6))
+    assert max(adjusted_rand_score(first, other) for other in others) < 0.4
+    assert all(np.bincount(folds).min() > 0.7 * len(speakers) / 4 for folds in others)

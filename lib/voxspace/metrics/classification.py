@@ -70,7 +70,17 @@ def class_mean_estimate(y: ArrayLike, losses: np.ndarray, bootstrap: Bootstrap) 
     member[np.ma.getmaskarray(losses)] = False
     counts = bootstrap.sums(member)
     means = bootstrap.sums(np.where(member, losses[:, None], 0)) / np.maximum(counts, 1)
-    return bootstrap.estimate(means.sum(axis=1) / np.count_nonzero(counts, axis=1))
+    values = means.sum(axis=1) / np.count_nonzero(counts, axis=1)
+    return Estimate(values, len(bootstrap.names), _effective_groups(member, bootstrap.index))
+
+
+def _effective_groups(member: np.ndarray, groups: np.ndarray) -> float:
+    """One more than Satterthwaite's degrees of freedom for a mean over classes, if all groups vary alike."""
+    sizes = np.array([len(np.unique(groups[column])) for column in member.T if column.any()], float)
+    if not len(sizes):
+        return np.inf
+    variances = 1 / sizes
+    return float(1 + variances.sum() ** 2 / np.sum(variances**2 / np.maximum(sizes - 1, 1)))
 
 
 def cavg(y: ArrayLike, llrs: ArrayLike, classes: ArrayLike | None = None, *, p_target: float = 0.5) -> float:

@@ -26,10 +26,15 @@ class Estimate:
     ----------
     values : (1 + n_resamples,) array
         The statistic on the sample itself, then on each resample; NaN where it is undefined.
+    n_groups : int
+        The speakers that were resampled.
+    n_effective : float
+        How many they are worth, if fewer: a mean over classes leans on the class with the fewest.
     """
 
     values: np.ndarray
     n_groups: int
+    n_effective: float = np.inf
 
     __array_ufunc__ = None  # numpy scalars defer to the operators below
 
@@ -59,7 +64,8 @@ class Estimate:
     def _apply(self, op: Callable[..., np.ndarray], other: "Estimate | float") -> "Estimate":
         with np.errstate(divide="ignore", invalid="ignore"):
             values = op(self.values, other.values if isinstance(other, Estimate) else other)
-        return Estimate(values, self.n_groups)
+        n_effective = min(self.n_effective, getattr(other, "n_effective", np.inf))
+        return Estimate(values, self.n_groups, n_effective)
 
     def __add__(self, other: "Estimate | float") -> "Estimate":
         return self._apply(operator.add, other)
@@ -80,7 +86,7 @@ class Estimate:
         return -self + other
 
     def __abs__(self) -> "Estimate":
-        return Estimate(np.abs(self.values), self.n_groups)
+        return Estimate(np.abs(self.values), self.n_groups, self.n_effective)
 
     __radd__ = __add__
     __rmul__ = __mul__

@@ -1,12 +1,24 @@
 """A claim against the best of several rivals, when the same data says which of them is best."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri
 
 from voxspace.metrics.estimates import Result
 from voxspace.metrics.intervals import Estimate
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Lead(Estimate):
+    """What `lead_over` gives. A verdict rests on `each`, the paired difference from every rival."""
+
+    each: tuple[Estimate, ...] = ()
+    is_negated: bool = False
+
+    def __neg__(self) -> "Lead":
+        return replace(self, values=-self.values, is_negated=not self.is_negated)
 
 
 def lead_over(rivals: Iterable[Result], error: Result) -> Result:
@@ -27,13 +39,14 @@ def lead_over(rivals: Iterable[Result], error: Result) -> Result:
     """
     if isinstance(error, str):
         return error
-    leads = []
+    each = []
     for rival in rivals:
         if isinstance(rival, str):
             return rival
-        leads.append((rival - error).values)
-    observed = np.array(leads)[:, :1]
-    deviations = np.sort(np.array(leads)[:, 1:], axis=1) - observed
+        each.append(rival - error)
+    leads = np.array([difference.values for difference in each])
+    observed = leads[:, :1]
+    deviations = np.sort(leads[:, 1:], axis=1) - observed
     widening = ndtri(0.025 / len(leads)) / ndtri(0.025)
     quantiles = observed + np.where(deviations > 0, widening * deviations, deviations)
-    return Estimate(np.append(observed.min(), quantiles.min(axis=0)), error.n_groups)
+    return Lead(np.append(observed.min(), quantiles.min(axis=0)), error.n_groups, each=tuple(each))

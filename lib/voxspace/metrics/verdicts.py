@@ -10,6 +10,7 @@ from scipy.special import stdtrit
 
 from voxspace.metrics.estimates import Result, Withheld
 from voxspace.metrics.intervals import MIN_RELIABLE_GROUPS, Estimate
+from voxspace.metrics.rivals import Lead
 
 Outcome = Literal["holds", "contradicted", "ruled out", "undecided", "withheld", "untested"]
 
@@ -93,15 +94,28 @@ def cautious_interval(difference: Estimate, risk: float) -> tuple[float, float]:
     and so the degrees of freedom are halved and the side of the longer tail is widened (Johnson, 1978). It is
     never narrower than the estimate's own 95% interval.
     """
+    if isinstance(difference, Lead):
+        return _interval_of_lead(difference, risk)
     resampled = _finite_resamples(difference)
-    n = difference.n_groups
+    n = min(difference.n_groups, difference.n_effective)
     deviation = resampled.std()
+    if deviation == 0:
+        return difference.value, difference.value
     skewness = np.mean((resampled - resampled.mean()) ** 3) / deviation**3
     reach = math.sqrt(n / (n - 1)) * stdtrit((n - 1) / 2, 1 - risk / 2)
     shift = skewness * (2 * reach**2 + 1) / 6
     low = difference.value - deviation * (reach + max(-shift, 0))
     high = difference.value + deviation * (reach + max(shift, 0))
     return float(min(low, difference.low)), float(max(high, difference.high))
+
+
+def _interval_of_lead(lead: Lead, risk: float) -> tuple[float, float]:
+    """To be ahead takes every rival. To be behind takes any one, so they share that risk."""
+    low = min(cautious_interval(difference, risk)[0] for difference in lead.each)
+    high = min(cautious_interval(difference, risk / len(lead.each))[1] for difference in lead.each)
+    if lead.is_negated:
+        low, high = -high, -low
+    return min(low, lead.low), max(high, lead.high)
 
 
 def _finite_resamples(difference: Estimate) -> np.ndarray:
@@ -144,12 +158,11 @@ def _judged(difference: Estimate, paper_gain: float | None, risk: float) -> Judg
 def _groups_needed(difference: Estimate, paper_gain: float | None, width: float) -> int | None:
     """An interval narrows with the root of the number of speakers.
 
-    Once it is narrower than the paper's gain, it cannot hold both that gain and zero. Where the paper gives
-    none, it must exclude zero about the difference that was measured.
+    About the difference that was measured, it must come to exclude zero or else the paper's gain.
     """
     wanted = 2 * abs(difference.value)
-    if paper_gain is not None and paper_gain > 0:
-        wanted = paper_gain
+    if paper_gain is not None:
+        wanted = max(wanted, 2 * (paper_gain - difference.value))
     if wanted < width / 100:
         return None
     needed = max(difference.n_groups * (width / wanted) ** 2, 1.1 * difference.n_groups)

@@ -137,7 +137,7 @@ def choose_splits(
     n_parts = 3 if dev else 2
     if n_folds < n_parts:
         raise InputError(f"n_folds must be {n_parts} or more, to keep the parts apart.")
-    splits = rotating_splits(labels, grouped_folds(labels, speakers, n_folds, seed), dev=dev)
+    splits = rotating_splits(labels, grouped_folds(labels, speakers, n_folds, seed, varied=True), dev=dev)
     sentence = (
         f"The parts rotate over {len(splits)} folds that share no {corpus.unit}, so each item is tested once."
     )
@@ -147,7 +147,7 @@ def choose_splits(
 def _with_development(split: Split, labels: np.ndarray, speakers: np.ndarray, seed: int) -> Split:
     """The same test part, with a fifth of the other speakers as the development part."""
     pool = np.union1d(split.train, split.dev)
-    folds = grouped_folds(labels[pool], speakers[pool], 5, seed)
+    folds = grouped_folds(labels[pool], speakers[pool], 5, seed, varied=True)
     inner = rotating_splits(labels[pool], folds, dev=False)[0]
     return Split(pool[inner.train], pool[inner.test], split.test)
 

@@ -63,6 +63,16 @@ def judge_together(stated: dict[str, Stated], unit: str) -> dict[str, Verdict]:
         verdict.speakers_needed = found.groups_needed
         if found.low is not None:
             verdict.corrected = replace(verdict.difference, low=rounded(found.low), high=rounded(found.high))
-        if verdict.again_difference:
-            verdict.again = again.outcome
+        _note_second_run(verdict, again.outcome)
     return verdicts
+
+
+def _note_second_run(verdict: Verdict, outcome: str) -> None:
+    """One that finds the very same difference has only drawn other resamples, and is no check."""
+    if verdict.again_difference is None:
+        return
+    if verdict.again_difference.value == verdict.difference.value:
+        verdict.again_difference = None
+        verdict.reason = verdict.reason or "Other seeds give the same difference, so there is no second run."
+    else:
+        verdict.again = outcome
