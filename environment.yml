@@ -17,6 +17,7 @@ dependencies:
   - jinja2
   - jupyterlab
   - latex2mathml
+  - llvmlite
   - matplotlib-base
   - multimethod<2.1
   - nbconvert

@@ -24,7 +24,7 @@ def grouped_folds(
     classes, members = (np.unique(np.asarray(x), return_inverse=True)[1] for x in (labels, groups))
     shares = np.zeros((members.max() + 1, classes.max() + 1))
     np.add.at(shares, (members, classes), 1 / np.bincount(classes)[classes])
-    sizes = np.bincount(members)
+    sizes: np.ndarray = np.bincount(members)
     rng = np.random.default_rng(seed)
     shuffled = rng.permutation(len(sizes))
     if varied:
