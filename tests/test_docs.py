@@ -66,7 +66,6 @@ def test_the_references_list_every_parameter_and_name():
         assert names == set(getattr(found, "__all__", names & set(dir(found))))
 
 
-@pytest.mark.skipif(not stored.load(), reason="needs the results of make figures")
 def test_the_readme_and_the_stored_results_are_those_of_the_figures():
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     assert readme == stored.with_readme_table(readme), "run scripts/update_readme.py"
@@ -74,3 +73,30 @@ def test_the_readme_and_the_stored_results_are_those_of_the_figures():
     kept = sorted((run for findings in stored.load() for run in findings.runs), key=lambda run: run.notebook)
     assert kept == stored.select(records)
     assert {"lfda", "tfpc", "fpca"} <= {run.notebook for run in kept}
+
+
+FOUR = ("language_systems", "voxlingua-dev, 4 languages", "ranking")
+THIRTEEN = ("language_systems", "voxlingua-dev, 13 languages", "ranking")
+VERIFIER = ("speaker_systems", "dspspeech", "headline")
+READINGS = ("lfda", "common-voice-sample, Whisper embeddings", "readings")
+
+
+@pytest.mark.parametrize(
+    ("place", "row", "column", "text"),
+    [
+        (FOUR, "reference", "Error (%)", "{:.1f}% (the TFPC paper's reference)"),
+        (FOUR, "classic", "Error (%)", "reference) | **{:.1f}%**"),
+        (THIRTEEN, "untrained whisper", "Error (%)", "{:.1f}% (untrained)"),
+        (THIRTEEN, "whisper", "Error (%)", "(untrained) | **{:.1f}%**"),
+        (VERIFIER, "Better DTW", "EER (%)", "{:.1f}% (the better DTW)"),
+        (VERIFIER, "Default system", "EER (%)", "DTW) | **{:.1f}%**"),
+        (VERIFIER, "Default system, three enrolments", "False accepts (%)", "{:.1f}% let in"),
+        (VERIFIER, "Default system, three enrolments", "Misses (%)", "{:.0f}% of true speakers missed"),
+        (READINGS, "Scaling: Orthonormal", "Gain", "LFDA is {:.1f} points ahead"),
+    ],
+)
+def test_the_readmes_other_figures_are_the_stored_ones(place, row, column, text):
+    notebook, label, table = place
+    runs = {run.label: run for run in load_runs(ROOT / "figures" / notebook / "record.json")}
+    value = runs[label].tables[table].rows[row][column].value
+    assert text.format(value) in (ROOT / "README.md").read_text(encoding="utf-8")
