@@ -1,6 +1,7 @@
 """What the pages say and where they lead, with small notebooks run in this process and made-up results."""
 
 import json
+import re
 import shutil
 import sys
 from dataclasses import replace
@@ -139,7 +140,7 @@ def contents(folder):
 def links(path):
     """The files that a page leads to, all of which must exist."""
     found = []
-    for tag in soup(path).select("a[href], img[src]:not([src^='data:'])"):
+    for tag in soup(path).find_all("a", href=True) + soup(path).find_all("img", src=re.compile("^(?!data:)")):
         file, _, anchor = (tag.get("href") or tag["src"]).partition("#")
         target = Path(path).parent / unquote(file) if file else Path(path)
         assert target.is_file(), (path, tag)
@@ -180,7 +181,7 @@ def test_the_index_opens_with_stored_findings_and_synthetic_runs_show_none(proje
     assert "Stored" not in words("reports/index.html")
     for path in ("reports/index.html", "reports/one/report.html", "pages/one/README.md"):
         assert "no evidence" in words(path)
-        assert ": holds" not in words(path) and not soup(path).select(".badge")
+        assert ": holds" not in words(path) and not soup(path).find(class_="badge")
     assert set(pd.read_csv("reports/one/verdicts.csv")["verdict"]) == {"holds"}
 
     make_figures("one")
@@ -191,7 +192,7 @@ def test_the_index_opens_with_stored_findings_and_synthetic_runs_show_none(proje
         assert sorted(order, key=text.index) == order
         assert "Holds on real (kind=plain) and on wild *one* <b>." in text
         assert "Minor point" not in text and "speakers" not in text
-        assert len(soup(path).select("img")) == 1
+        assert len(soup(path).find_all("img")) == 1
 
 
 def test_stored_results_grow_one_notebook_at_a_time_and_hold_only_real_headlines(project):
@@ -244,8 +245,13 @@ def test_a_markdown_page_reads_on_its_own(project):
         assert sorted(order, key=text.index) == order
         assert soup(path).blockquote.text.strip() == "Tilting beats rest: +1"
         assert "secret_code" not in text and "Edit this cell" not in text
-        assert [h.text for h in soup(path).select("h2")] == ["Summary", "The claim", "Results", "Deviations"]
-        assert [Path(image["src"]).stem for image in soup(path).select("img")] == ["first", "second"]
+        assert [h.text for h in soup(path).find_all("h2")] == [
+            "Summary",
+            "The claim",
+            "Results",
+            "Deviations",
+        ]
+        assert [Path(image["src"]).stem for image in soup(path).find_all("img")] == ["first", "second"]
         assert Path("figures/README.md").resolve() in links(path)
     assert "not judged in this run" in words("figures/one/README.md")
 
@@ -269,14 +275,14 @@ def test_a_sweep_marks_its_best_run_and_gives_each_its_own_settings(project):
     run("one", "-f", "sweep.yaml")
     for path in ("reports/comparison.html", "reports/one/comparison.html", "reports/one/report.html"):
         page = soup(path)
-        (best,) = page.select("tr.best")
+        (best,) = page.find_all("tr", class_="best")
         assert "size=2" in best.text and "14.00%" in best.text and best.a["href"].endswith("#run1")
         assert "flatters" in words(path)
-        label, *cells = page.select_one(".matrix tbody tr").select("th, td")
+        label, *cells = page.find(class_="matrix").tbody.tr.find_all(["th", "td"])
         assert "size" not in label.text
         assert [cell.text.split()[-1] for cell in cells] == ["1", "2", "9"]
     assert not any(
-        "size" in title.text for title in soup("reports/comparison.html").select(".result .caption")
+        "size" in title.text for title in soup("reports/comparison.html").find_all(class_="caption")
     )
     assert Path("reports/one/comparison.html").resolve() in links("reports/one/report.html")
     assert Path("reports/comparison.html").resolve() in links("reports/index.html")
