@@ -5,13 +5,13 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from voxspace.storage.code import code_digest
 from voxspace.storage.digest import UndigestableError, digest
 from voxspace.storage.folder import cache_dir, read_entry, result_path, write_entry
 
-__all__ = ["cache_dir", "cached"]
+__all__ = ["cache_dir", "cached", "load", "store"]
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -31,20 +31,32 @@ def cached(func: Callable[P, R]) -> Callable[P, R]:
         key = _key(func, args, kwargs)
         if key is None:
             return func(*args, **kwargs)
-        path = result_path(key)
-        with suppress(Exception):  # unpickling can raise anything
-            entry = memoryview(read_entry(path))
-            if entry[:4] == _checksum(key, entry[4:]):
-                return pickle.loads(entry[4:])
+        with suppress(KeyError):
+            return load(key)
         result = func(*args, **kwargs)
-        try:
-            payload = pickle.dumps(result, protocol=5)
-        except Exception:
-            return result
-        write_entry(path, _checksum(key, payload) + payload)
+        store(key, result)
         return result
 
     return wrapper
+
+
+def load(key: str) -> Any:
+    """What was stored under a digest. Raises `KeyError` if that is missing or cannot be loaded."""
+    path = result_path(key)
+    with suppress(Exception):  # unpickling can raise anything
+        entry = memoryview(read_entry(path))
+        if entry[:4] == _checksum(key, entry[4:]):
+            return pickle.loads(entry[4:])
+    raise KeyError(key)
+
+
+def store(key: str, result: object) -> None:
+    """Keep a result under a digest, if it can be pickled."""
+    try:
+        payload = pickle.dumps(result, protocol=5)
+    except Exception:
+        return
+    write_entry(result_path(key), _checksum(key, payload) + payload)
 
 
 def _key(func: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]) -> str | None:
