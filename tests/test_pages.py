@@ -17,13 +17,13 @@ from click.testing import CliRunner
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from voxspace.batch import notebooks, plan, runner, stored
-from voxspace.batch.execution import NotebookError
+from voxspace.batch import notebooks, plan, series, stored
 from voxspace.batch.markdown import for_github
 from voxspace.batch.output import Output
 from voxspace.batch.page import Page
 from voxspace.batch.ranking import rankings
 from voxspace.cli import main
+from voxspace.errors import NotebookError
 from voxspace.record import wording
 from voxspace.record.files import write_results
 from voxspace.record.pages import part, render
@@ -45,7 +45,7 @@ def verdict(claim="Tilting beats rest", gain=2.0, **fields):
     return Verdict(claim, difference=cell, **usual | fields)
 
 
-def execute(job, folder):
+def execute(job, folder, stop):
     """The files and the outputs that a notebook's `Record` would give."""
     given = {"corpus": "made-up", "size": 1, "kind": "plain"} | job.parameters
     name = given["corpus"]
@@ -102,9 +102,9 @@ def project(tmp_path, monkeypatch):
     """A checkout with two papers, and an extra that is installed."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("VOXSPACE_OWN_FOLDERS", "")
-    for module in (notebooks, plan, stored):
+    for module in (notebooks, stored):
         monkeypatch.setattr(module, "bundled", tmp_path.joinpath)
-    monkeypatch.setattr(runner, "execute", execute)
+    monkeypatch.setattr(series, "execute", execute)
     monkeypatch.setitem(plan.EXTRAS, "whisper", ("wave",))
     monkeypatch.setattr(stored, "_draw", lambda _: {stored.PNG: b"png", stored.PDF: b"pdf"})
     Path("notebooks").mkdir()

@@ -11,13 +11,13 @@ import pytest
 from click.testing import CliRunner
 from matplotlib.figure import Figure
 
-from voxspace.batch import runner
-from voxspace.batch.execution import NotebookError
+from voxspace.batch import series
 from voxspace.batch.notebooks import collection
 from voxspace.batch.output import LEDGER, Output
 from voxspace.batch.page import Page
 from voxspace.batch.plan import plan, read_sweep
 from voxspace.cli import main
+from voxspace.errors import NotebookError
 from voxspace.plots import fonts
 from voxspace.record.files import write_results
 from voxspace.record.results import Cell, Run, Table
@@ -28,7 +28,7 @@ def started(monkeypatch, tmp_path):
     """The seeds that were run. 13 fails, 99 is interrupted, and 7 sees the report edited meanwhile."""
     seeds = []
 
-    def execute(job, folder):
+    def execute(job, folder, stop):
         seed = job.parameters.get("seed", 0)
         seeds.append(seed)
         write_results(folder, [Run("x", "x", tables={"t": Table("t", "T", "", 1, {"r": {"c": Cell(seed)}})})])
@@ -40,7 +40,7 @@ def started(monkeypatch, tmp_path):
             Path("reports/explore/report.html").write_text("mine")
         return nbformat.v4.new_notebook()
 
-    monkeypatch.setattr(runner, "execute", execute)
+    monkeypatch.setattr(series, "execute", execute)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("VOXSPACE_OWN_FOLDERS", "")
     return seeds

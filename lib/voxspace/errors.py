@@ -1,4 +1,4 @@
-"""The error that stands for a user's mistake, and the wording that messages share."""
+"""The errors of a user's mistake and of a failed notebook, and the wording that messages share."""
 
 import os
 import shlex
@@ -16,6 +16,10 @@ class InputError(ValueError):
     def _render_traceback_(self) -> list[str]:
         """What Jupyter shows in place of a traceback."""
         return [f"InputError: {self}"]
+
+
+class NotebookError(RuntimeError):
+    """A notebook failed for a cause other than the user's input."""
 
 
 def printable(text: str) -> str:

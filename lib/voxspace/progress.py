@@ -113,6 +113,13 @@ def track(iterable: Iterable[T], label: str, total: int) -> Iterator[T]:
             _stop_clock()
 
 
+def say(line: str) -> None:
+    """Write a line of progress in one piece, so that those of several threads do not mingle."""
+    over_bar = f"\r{'':{_COLUMNS}}\r" if sys.stderr.isatty() else ""
+    sys.stderr.write(f"{over_bar}{line}\n")
+    sys.stderr.flush()
+
+
 def time_cells() -> None:
     """In Jupyter, show a clock under this cell and every later one that takes long."""
     if shell := _kernel_shell():

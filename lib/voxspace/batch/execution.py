@@ -1,135 +1,39 @@
-"""Execute one notebook through papermill, in a kernel of this same Python."""
+"""Carry out one job: take its run from the cache, or else execute its notebook."""
 
-import logging
-import os
-import re
-import subprocess
-import sys
-import tempfile
-import time
-from concurrent.futures import ThreadPoolExecutor, wait
+import threading
 from pathlib import Path
 from typing import Any
 
 import nbformat
-import papermill
-from jupyter_client.kernelspec import KernelSpecManager
-from jupyter_client.manager import AsyncKernelManager
-from nbclient.exceptions import DeadKernelError
 
+from voxspace.batch import reuse
 from voxspace.batch.plan import Job
 from voxspace.errors import InputError
-from voxspace.progress import TEXT_VARIABLE
-from voxspace.record.own import FOLDERS_VARIABLE
-from voxspace.record.record import FOLDER_VARIABLE
-from voxspace.spreadsheet import legible
-
-_LONGEST_SOCKET_FOLDER = 96  # in bytes; macOS allows 103 for the whole path
-_PACKAGES = re.compile(r"[^\s'\"(]*[/\\](?:site|dist)-packages[/\\]")
-_WARNING = re.compile(r"^.*?:\d+: (\w*Warning: .*\n)(?:  .*\n)?", re.MULTILINE)
-
-# The plan has checked the parameters. Papermill's own check cannot read types such as Literal["a"].
-logging.getLogger("papermill").addFilter(
-    lambda entry: not entry.getMessage().startswith(("Passed unknown parameter", "Unable to parse line"))
-)
+from voxspace.progress import say
 
 
-class NotebookError(RuntimeError):
-    """A notebook failed for a cause other than the user's input."""
+def execute(job: Job, folder: Path, stop: threading.Event) -> Any:
+    """Run a job, leaving its files and the executed notebook in `folder`; return that notebook.
 
-
-def execute(job: Job, folder: Path) -> Any:
-    """Run a job, leaving its files and the executed notebook in `folder`; return that notebook."""
+    Setting `stop` kills the kernel, and raises `KeyboardInterrupt` here.
+    """
     if job.refusal:
         raise InputError(job.refusal)
     folder.mkdir(parents=True, exist_ok=True)
-    name = job.notebook.name
-    try:
-        with tempfile.TemporaryDirectory() as sockets:
-            executed = _run_cells(job, _environment(job, folder), Path(sockets))
-    except papermill.PapermillExecutionError as error:
-        if error.ename == "InputError":
-            raise InputError(f"{name}: {error.evalue}") from None
-        cause = " ".join(_without_paths(f"{error.ename}: {error.evalue}").split())[:300]
-        raise NotebookError(f"{name} failed in cell {error.exec_count}. {cause}") from None
-    except DeadKernelError:
-        raise NotebookError(f"{name} failed: its kernel died, perhaps out of memory.") from None
-    except RuntimeError as error:  # the kernel did not start
-        raise NotebookError(f"{name} failed: {error}") from None
-    if any(cell.metadata.papermill.status != "completed" for cell in executed.cells):
-        raise KeyboardInterrupt  # papermill takes one for the end of the notebook
-    for cell in executed.cells:
-        if cell.cell_type == "code":
-            cell.outputs = [output for output in cell.outputs if "\r" not in output.get("text", "")]
-            for output in cell.outputs:
-                if output.get("name") == "stderr":
-                    output.text = _without_paths(_WARNING.sub(r"\1", output.text))
-                    if not sys.stderr.isatty():  # a terminal has shown it already
-                        print(output.text, end="", file=sys.stderr)
-    executed.metadata.papermill.pop("input_path", None)
-    text = legible(nbformat.writes(executed))
-    (folder / job.notebook.path.name).write_text(text + "\n", encoding="utf-8")
+    key = reuse.run_key(job)
+    if key and reuse.restore(key, folder):
+        say(f"  {job.notebook.name}: nothing has changed, so its last run is reused")
+        return nbformat.read(folder / job.notebook.path.name, as_version=4)
+
+    from voxspace.batch.kernel import run_notebook  # slow to import
+
+    executed = run_notebook(job, folder, stop)
+    if key and not _has_warned(executed) and key == reuse.run_key(job):
+        reuse.keep(key, folder)
     return executed
 
 
-def _without_paths(text: str) -> str:
-    """Name modules without the folders that they are installed in."""
-    text = _PACKAGES.sub("", text)
-    for folder in (Path(__file__).parents[2], Path(os.__file__).parent):
-        text = text.replace(f"{folder}{os.sep}", "")
-    return text
-
-
-def _environment(job: Job, folder: Path) -> dict[str, str]:
-    own_folders = [os.environ.get(FOLDERS_VARIABLE, ""), str(job.notebook.path.parent)]
-    return {
-        **os.environ,
-        FOLDER_VARIABLE: str(folder),
-        FOLDERS_VARIABLE: os.pathsep.join(own_folders),
-        TEXT_VARIABLE: "1",
-    }
-
-
-def _run_cells(job: Job, environment: dict[str, str], sockets: Path) -> Any:
-    """Call papermill, naming each section as it starts. An interrupt kills the kernel."""
-    started = time.monotonic()
-    kernels: list[subprocess.Popen] = []
-
-    def announce(cell: Any, cell_index: int) -> None:
-        if heading := cell.cell_type == "markdown" and re.match(r"## (.*)", cell.source):
-            print(f"  {time.monotonic() - started:4.0f} s  {heading[1]}", file=sys.stderr, flush=True)
-
-    class Kernel(AsyncKernelManager):
-        async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
-            self.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])  # none but this Python's own
-            # Another program can take a TCP port between its choice and its use, but not a private file.
-            if os.name == "posix" and len(os.fsencode(sockets)) < _LONGEST_SOCKET_FOLDER:
-                self.transport = "ipc"
-                self.ip = str(sockets / "k")
-            options["env"] = environment
-            options["stderr"] = subprocess.DEVNULL  # its own log; what cells print arrives as messages
-            await super().start_kernel(**options)
-            kernels.append(self.provisioner.process)  # type: ignore[union-attr]
-
-    # On the main thread nbclient would take Ctrl-C for itself, and can miss one that comes between cells.
-    with ThreadPoolExecutor(1) as thread:
-        running = thread.submit(
-            papermill.execute_notebook,
-            nbformat.read(job.notebook.path, as_version=4),
-            None,
-            job.parameters,
-            kernel_name="python3",
-            kernel_manager_class=Kernel,
-            on_cell_start=announce,
-            progress_bar=False,
-            stderr_file=sys.stderr if sys.stderr.isatty() else None,
-        )
-        try:
-            while not wait([running], timeout=0.2).done:
-                pass
-        finally:
-            while not running.done():
-                for kernel in kernels:
-                    kernel.kill()
-                wait([running], timeout=0.2)
-    return running.result()
+def _has_warned(executed: Any) -> bool:
+    """A warning may be about the machine, as a missing font is, and the next run may find that mended."""
+    outputs = [output for cell in executed.cells for output in cell.get("outputs", [])]
+    return any(output.get("name") == "stderr" for output in outputs)

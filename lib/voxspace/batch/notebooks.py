@@ -28,6 +28,10 @@ class Notebook:
     def title(self) -> str:
         return str(self.about.get("title", self.name))
 
+    @property
+    def is_bundled(self) -> bool:
+        return self.path.parent.resolve() == bundled("notebooks").resolve()
+
 
 def read_notebook(path: Path) -> Notebook:
     """Read a notebook's declarations without running it."""

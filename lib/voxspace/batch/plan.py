@@ -13,7 +13,7 @@ from voxspace.batch.notebooks import Notebook, collection, find_notebook
 from voxspace.errors import InputError
 from voxspace.record.own import import_own
 from voxspace.record.parameters import check_names, validate
-from voxspace.resources import bundled
+from voxspace.storage.digest import digest
 
 if TYPE_CHECKING:
     from voxspace.corpus import Corpus
@@ -34,8 +34,10 @@ class Job:
     refusal: str = ""
     #: The extra that its preset needs, if that is not installed. The job is then left out.
     lacks: str = ""
-    #: Whether it is a bundled notebook's open preset, with nothing changed.
-    is_reference: bool = False
+    #: The name of the preset, if this is a bundled notebook under it with nothing changed.
+    preset: str = ""
+    #: A digest of its corpus, and of all that a report says about that.
+    corpus_key: str = ""
 
 
 def parse_assignments(texts: Sequence[str]) -> dict[str, Any]:
@@ -115,7 +117,7 @@ def plan(names: Sequence[str], preset: str, given: dict[str, Any]) -> list[Job]:
         elif objection := _objection(job, corpus, chosen=bool(named)):
             objections.append(objection)
         else:
-            suited.append(replace(job, refusal=_refusal(job, corpus)))
+            suited.append(replace(job, refusal=_refusal(job, corpus), corpus_key=_corpus_key(corpus)))
     jobs = suited
     if (named and objections) or not jobs:
         raise InputError("\n".join(dict.fromkeys(objections)))
@@ -150,7 +152,7 @@ def _expand(notebook: Notebook, preset: str, given: dict[str, Any]) -> list[Job]
         raise InputError(f"A sweep has from 1 to {MAX_RUNS} runs a notebook, and no empty list.")
     bases = [{}] if "corpus" in choices else notebook.about.get("presets", {}).get(preset, [{}])
     varied = [name for name, values in choices.items() if len(values) > 1 and name != "corpus"]
-    is_reference = preset == "open" and not choices and _is_bundled(notebook)
+    unchanged_preset = preset if notebook.is_bundled and not choices else ""
     jobs: dict[str, Job] = {}
     for base in bases:
         settings = dict(base)
@@ -158,13 +160,9 @@ def _expand(notebook: Notebook, preset: str, given: dict[str, Any]) -> list[Job]
         for chosen in product(*choices.values()):
             parameters = validate(settings | dict(zip(choices, chosen, strict=True)), notebook.parameters)
             swept = {name: parameters[name] for name in varied}
-            job = Job(notebook, parameters, swept, lacks=lacks, is_reference=is_reference)
+            job = Job(notebook, parameters, swept, lacks=lacks, preset=unchanged_preset)
             jobs.setdefault(repr(parameters), job)
     return list(jobs.values())
-
-
-def _is_bundled(notebook: Notebook) -> bool:
-    return notebook.path.parent.resolve() == bundled("notebooks").resolve()
 
 
 def _lacking(extra: str) -> str:
@@ -190,6 +188,10 @@ def _corpus(job: Job, chosen: bool) -> "Corpus | None":
     return load_corpus(job.parameters["corpus"], skip_bad=skip_bad, task=task if chosen else None)
 
 
+def _corpus_key(corpus: "Corpus") -> str:
+    return digest(corpus.digest, corpus.name, corpus.origin, corpus.layout, corpus.credit, corpus.notes)
+
+
 def _objection(job: Job, corpus: "Corpus", chosen: bool) -> str:
     """Say why the notebook is not for this kind of corpus."""
     task = job.notebook.about["task"]
@@ -207,7 +209,7 @@ def _refusal(job: Job, corpus: "Corpus") -> str:
     from voxspace.protocols.splits import require_languages
     from voxspace.protocols.trials import require_phrases
 
-    if not _is_bundled(job.notebook):
+    if not job.notebook.is_bundled:
         return ""
     given = job.parameters
     try:

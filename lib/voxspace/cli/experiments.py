@@ -1,7 +1,6 @@
 """The commands ``run``, ``check`` and ``init``."""
 
 import os
-import signal
 import sys
 from pathlib import Path
 
@@ -26,6 +25,14 @@ from voxspace.errors import InputError, printable
 @click.option("--out", type=FOLDER, default="reports", show_default=True, help="Where the reports go.")
 @click.option("--markdown", type=FOLDER, help="Also write Markdown pages with their pictures there.")
 @click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler to send the work to.")
+@click.option(
+    "--jobs",
+    "at_once",
+    type=click.IntRange(1),
+    default=3,
+    show_default=True,
+    help="Notebooks to run at once.",
+)
 def run(
     notebooks: tuple[str, ...],
     preset: str,
@@ -35,6 +42,7 @@ def run(
     out: Path,
     markdown: Path | None,
     scheduler: str | None,
+    at_once: int,
 ) -> None:
     """Execute notebooks and write their reports.
 
@@ -42,7 +50,8 @@ def run(
     or paths of .ipynb files.
     """
     from voxspace.batch.plan import named_notebooks, parse_assignments, plan, read_sweep
-    from voxspace.batch.runner import check_folders, run_jobs
+    from voxspace.batch.publishing import check_folders
+    from voxspace.batch.runner import run_jobs
     from voxspace.parallel import SCHEDULER_VARIABLE, connect
     from voxspace.record.own import FOLDERS_VARIABLE
 
@@ -61,11 +70,7 @@ def run(
         connect(scheduler)
         os.environ[SCHEDULER_VARIABLE] = scheduler
 
-    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)  # finished runs outlive a time limit
-    try:
-        failures = run_jobs(jobs, out, compare=bool(files), markdown=markdown)
-    finally:
-        signal.signal(signal.SIGTERM, handler)
+    failures = run_jobs(jobs, out, compare=bool(files), markdown=markdown, at_once=at_once)
     if failures:
         sys.exit(2 if all(isinstance(failure, InputError) for failure in failures) else 1)
     if not all(job.lacks for job in jobs):

@@ -1,6 +1,7 @@
 """Which release an installed library is. Code that belongs to no release has no name to be cached under."""
 
 import importlib
+import json
 import os
 import platform
 import re
@@ -55,6 +56,15 @@ def environment() -> list[str]:
             versions.append(str(running))
         found.append(f"{name} {versions}")
     return found
+
+
+def all_installed() -> list[tuple[str, str]]:
+    """Every distribution's name and version. Raises `UndigestableError` if one but voxspace is editable."""
+    for distribution in metadata.distributions():
+        origin = json.loads(distribution.read_text("direct_url.json") or "{}")
+        if origin.get("dir_info", {}).get("editable") and distribution.name != "voxspace":
+            raise UndigestableError(f"{distribution.name} is editable")
+    return sorted(_installed(tuple(sys.path), installed_at()))
 
 
 def native_version(module: str) -> str:
