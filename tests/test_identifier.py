@@ -1,6 +1,8 @@
 import csv
+import gc
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ import soxr
 from sklearn.base import BaseEstimator
 from sklearn.decomposition import PCA
 
+from voxspace.cli.startup import lasting_objects
 from voxspace.corpus import load_corpus, read_audio
 from voxspace.errors import InputError
 from voxspace.features import FrontEnd
@@ -93,6 +96,20 @@ def test_applying_a_model_imports_no_plotting_or_notebook_library():
     code = "import sys, voxspace.cli, voxspace.systems; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"matplotlib", "IPython", "papermill", "nbformat", "skfda", "torch"} & set(loaded)
+
+
+def test_garbage_is_still_collected_after_the_imports():
+    class Cycle:
+        def __init__(self):
+            self.itself = self
+
+    with pytest.raises(ImportError), lasting_objects():
+        assert not gc.isenabled()
+        raise ImportError
+    garbage = weakref.ref(Cycle())
+    gc.collect()
+    gc.unfreeze()
+    assert gc.isenabled() and garbage() is None
 
 
 def test_an_unknown_system_is_refused():

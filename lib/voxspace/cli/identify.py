@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from voxspace.cli.startup import lasting_objects
 from voxspace.errors import InputError
 from voxspace.spreadsheet import write_rows
 
@@ -89,7 +90,8 @@ def describe_other(model: "LanguageIdentifier") -> str:
 
 
 def _identifier(model: str, checkpoint: str | None, closed_set: bool) -> "Identifier":
-    from voxspace.systems import LanguageIdentifier, WhisperIdentifier
+    with lasting_objects():
+        from voxspace.systems import LanguageIdentifier, WhisperIdentifier
 
     if model == "whisper":
         if os.path.isfile(model):

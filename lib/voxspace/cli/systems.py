@@ -8,6 +8,7 @@ import click
 
 from voxspace.cli.identify import describe_other, identify
 from voxspace.cli.options import FILE, report_folder, skip_bad_flag
+from voxspace.cli.startup import lasting_objects
 from voxspace.errors import InputError
 from voxspace.lazy import chunks
 from voxspace.spreadsheet import write_rows
@@ -67,8 +68,9 @@ def train(
 @click.option("--phrase", help="What is said. A phrase of the training corpus is verified more accurately.")
 def enroll(model: Path, audio: Sequence[str], out: Path, phrase: str | None) -> None:
     """Make a voice from recordings of one speaker's pass phrase."""
-    from voxspace.storage.archive import check_replaceable
-    from voxspace.systems import SpeakerVerifier
+    with lasting_objects():
+        from voxspace.storage.archive import check_replaceable
+        from voxspace.systems import SpeakerVerifier
 
     check_replaceable(out, "voice")
     voice = SpeakerVerifier.load(model).enroll(audio, phrase)
@@ -89,7 +91,8 @@ def verify(model: Path, voice: Path, audio: Sequence[str], false_accept: float |
     A file that the model cannot judge gets no score and is not accepted; the cause goes to standard error.
     Nothing here resists a replayed recording or a synthetic voice.
     """
-    from voxspace.systems import SpeakerVerifier, Voice
+    with lasting_objects():
+        from voxspace.systems import SpeakerVerifier, Voice
 
     verifier, enrolled = SpeakerVerifier.load(model), Voice.load(voice)
     verifier.judge(enrolled, [], false_accept)  # refuses another model's voice, or an impossible rate
