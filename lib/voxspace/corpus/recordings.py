@@ -11,11 +11,12 @@ import pandas as pd
 
 from voxspace.corpus.audio.clip import Clip
 from voxspace.corpus.audio.inventory import Entry, take_inventory
+from voxspace.corpus.audio.reading import AudioInfo
 from voxspace.corpus.listing import Listing
 
 # Segment ends are often rounded up; Kaldi forgives as much.
 _OVERSHOOT = 0.5
-_UNREADABLE = Entry("", 0, "", 0, 0, 0, "", False, "")
+_UNREADABLE = Entry("", 0, "", AudioInfo(0, 0, 0, "", False, ""))
 
 
 def attach_audio(listing: Listing, root: Path) -> None:
@@ -27,7 +28,10 @@ def attach_audio(listing: Listing, root: Path) -> None:
     table["path"] = paths
     inventory = take_inventory(filter(None, paths), root)
     found = [inventory.get(path, "") for path in paths]
-    facts = pd.DataFrame([e if isinstance(e, Entry) else _UNREADABLE for e in found])
+    entries = [e if isinstance(e, Entry) else _UNREADABLE for e in found]
+    facts = pd.DataFrame([entry.info for entry in entries], columns=AudioInfo._fields)
+    facts["modified"] = [entry.modified for entry in entries]
+    facts["content"] = [entry.content for entry in entries]
     table[list(facts)] = facts
     causes = pd.Series([e if isinstance(e, str) else "" for e in found], dtype=str)
     named = (table["path"] + ": ").mask(table["where"] == table["path"], "")

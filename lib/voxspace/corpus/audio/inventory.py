@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from voxspace.corpus.audio.reading import inspect_audio
+from voxspace.corpus.audio.reading import AudioInfo, inspect_audio
 from voxspace.errors import InputError
 from voxspace.parallel import pmap
 from voxspace.storage.digest import UndigestableError, digest
@@ -22,21 +22,12 @@ _BATCH = 64
 
 
 class Entry(NamedTuple):
-    """One sound file: how to tell that it has changed, its SHA-256, and what it holds.
-
-    `sound` is a digest of the decoded samples, which other tags, a lossless format or a repeated channel
-    leave the same.
-    """
+    """One sound file: how to tell that it has changed, its SHA-256, and what it holds."""
 
     stamp: str
     modified: int
     content: str
-    rate: int
-    channels: int
-    frames: int
-    codec: str
-    seekable: bool
-    sound: str
+    info: AudioInfo
 
 
 def file_digest(path: str | Path) -> str:
@@ -81,7 +72,7 @@ def _inspect(files: list[tuple[str, str, int]]) -> list[tuple[str, Entry | str]]
     for path, stamp, modified in files:
         try:
             info = inspect_audio(Path(path))
-            results.append((path, Entry(stamp, modified, file_digest(path), *info)))
+            results.append((path, Entry(stamp, modified, file_digest(path), info)))
         except InputError as error:
             results.append((path, str(error)))
     return results
@@ -98,5 +89,8 @@ def _index_path(root: Path) -> Path | None:
 
 def _read_index(index: Path) -> dict[str, Entry]:
     with suppress(OSError, ValueError, TypeError, AttributeError):
-        return {path: Entry(*entry) for path, entry in json.loads(read_entry(index)).items()}
+        return {
+            path: Entry(stamp, modified, content, AudioInfo(*info))
+            for path, (stamp, modified, content, info) in json.loads(read_entry(index)).items()
+        }
     return {}

@@ -21,7 +21,11 @@ Span = tuple[float, float | None, int | None]  # start, end and channel
 
 
 class AudioInfo(NamedTuple):
-    """What a file turned out to hold."""
+    """What a file turned out to hold.
+
+    `sound` is a digest of the decoded samples, which other tags, a lossless format or a repeated channel
+    leave the same.
+    """
 
     rate: int
     channels: int

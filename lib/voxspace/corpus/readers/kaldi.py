@@ -145,7 +145,8 @@ def _pick_sides(rows: list[dict], directory: Directory) -> None:
     if not unpicked:
         return
     files = take_inventory((row["path"] for row in unpicked), directory.folder)
-    calls = [row for row in unpicked if isinstance(e := files.get(row["path"]), Entry) and e.channels > 1]
+    stereo = {path for path, entry in files.items() if isinstance(entry, Entry) and entry.info.channels > 1}
+    calls = [row for row in unpicked if row["path"] in stereo]
     sides = directory.mapping("reco2file_and_channel") if calls else {}
     for row in calls:
         _, text = sides.get(row.get("recording") or row["id"], ("", ""))

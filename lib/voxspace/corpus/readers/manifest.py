@@ -66,7 +66,8 @@ def _use_durations(listing: Listing, columns: Columns) -> None:
         table["end"] = table["end"].fillna(table["start"].fillna(0) + stated)
     whole = table["end"].isna() & stated.notna()
     found = take_inventory(filter(None, table["path"][whole]), columns.sheet.path) if whole.any() else {}
-    lengths = {path: e.frames / e.rate for path, e in found.items() if isinstance(e, Entry) and e.frames}
+    infos = {path: entry.info for path, entry in found.items() if isinstance(entry, Entry)}
+    lengths = {path: info.frames / info.rate for path, info in infos.items() if info.frames}
     actual = table["end"].fillna(table["path"].map(lengths).astype(float)) - table["start"].fillna(0)
     is_rounded = (stated.dropna() % 1 == 0).all()
     differs = (actual - stated).abs() > (0.99 if is_rounded else _SLACK)
