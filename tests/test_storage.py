@@ -7,10 +7,12 @@ from typing import Annotated
 import numpy as np
 import pytest
 
+from voxspace.corpus import load_corpus
 from voxspace.errors import InputError
 from voxspace.spreadsheet import write_rows
+from voxspace.storage import npz
 from voxspace.storage.archive import read_archive, write_archive
-from voxspace.storage.schema import Floats, Schema
+from voxspace.storage.schema import Floats, Numbering, Schema
 
 
 class Weights(Schema):
@@ -50,6 +52,25 @@ def test_archives_refuse_other_kinds_newer_versions_and_pickles(tmp_path):
 def test_a_schema_checks_its_arrays(offsets, message):
     with pytest.raises(ValueError, match=f"offsets.*{message}"):
         Weights(matrix=WEIGHTS.matrix, offsets=offsets)
+
+
+@pytest.mark.parametrize("numbers", [[1, 2], [0, 2], [-1, 0]])
+def test_a_numbering_starts_at_0_and_has_no_gap(numbers):
+    class Speakers(Schema):
+        speakers: Annotated[np.ndarray, Numbering("takes")]
+
+    assert Speakers(speakers=np.array([1, 0, 1])).sizes() == {"takes": 3}
+    with pytest.raises(ValueError, match="speakers must be numbered"):
+        Speakers(speakers=np.array(numbers))
+
+
+def test_models_and_corpora_are_limited_by_their_unpacked_size(tmp_path, monkeypatch):
+    path = tmp_path / "a.npz"
+    np.savez_compressed(path, vectors=np.zeros((2, 8000)), language=["en", "fr"])
+    monkeypatch.setattr(npz, "MAX_BYTES", 10 * path.stat().st_size)
+    for reader in (read, load_corpus):
+        with pytest.raises(InputError, match=r"a\.npz.*unpacks to more than"):
+            reader(path)
 
 
 def test_any_flipped_bit_is_harmless_or_refused(tmp_path):

@@ -4,7 +4,6 @@ The header's ``state`` follows a `Schema`, with ``{"$array": name}`` in the plac
 """
 
 import json
-import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -16,8 +15,8 @@ import numpy as np
 from pydantic import ValidationError
 
 from voxspace.errors import InputError
-from voxspace.limits import MAX_BYTES
 from voxspace.storage.atomic import replacing
+from voxspace.storage.npz import TooLargeError, open_npz
 from voxspace.storage.schema import Schema
 
 FORMAT_VERSION = 2
@@ -108,10 +107,10 @@ def _opened(path: str | PathLike[str], kind: str) -> Iterator[Any]:
     except OSError as error:
         raise InputError(f"Cannot read {Path(path).absolute()}: {error.strerror}.") from error
     try:
-        with file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            if sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()) > MAX_BYTES:
-                raise InputError(f"{path} unpacks to more than {MAX_BYTES >> 30} GB, the limit for a {kind}.")
+        with file, open_npz(file) as archive:
             yield archive
+    except TooLargeError as error:
+        raise InputError(f"Cannot read {path}: {error}.") from None
     except InputError:
         raise
     except Exception as error:  # damage surfaces as any of a dozen errors of zipfile, zlib, numpy and json

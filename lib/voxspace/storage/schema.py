@@ -46,6 +46,16 @@ class Integers(Array):
     content = "integers"
 
 
+class Numbering(Integers):
+    """Labels numbered from 0, with no number left out."""
+
+    def sizes(self, field: str, array: np.ndarray) -> Iterator[tuple[str, int]]:
+        yield from super().sizes(field, array)
+        numbers = np.unique(array)
+        if not np.array_equal(numbers, np.arange(len(numbers))):
+            raise ValueError(f"{field} must be numbered from 0, with no gap")
+
+
 class Schema(BaseModel):
     """Part of a saved file. A missing, unknown or misshapen field is refused.
 

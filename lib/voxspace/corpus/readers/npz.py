@@ -13,7 +13,7 @@ from voxspace.corpus.readers.frames import with_frames
 from voxspace.corpus.readers.headings import hint_of, in_milliseconds, preferred, role_of
 from voxspace.corpus.readers.kaldi import Directory
 from voxspace.errors import InputError
-from voxspace.limits import MAX_BYTES
+from voxspace.storage.npz import open_npz
 
 Arrays = dict[str, np.ndarray]
 _ALIASES = {"y": "language", "ids": "id", "phrases": "phrase", "length": "lengths", "n_frames": "lengths"}
@@ -80,9 +80,7 @@ def _read_items(path: Path, data: Arrays, labels: Arrays) -> Listing:
 
 def _arrays(path: Path) -> Arrays:
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            if sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()) > MAX_BYTES:
-                raise ValueError(f"it unpacks to more than the limit of {MAX_BYTES >> 30} GB")
+        with path.open("rb") as file, open_npz(file) as archive:
             return {key: np.asarray(archive[key]) for key in archive}
     except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
         advice = ""

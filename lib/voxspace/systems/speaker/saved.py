@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
 
 from voxspace.functional import BasisSmoother, FunctionalPCA
-from voxspace.storage.schema import Floats, Integers, Schema
+from voxspace.storage.schema import Floats, Integers, Numbering, Schema
 from voxspace.systems.heard import SavedHeard
 from voxspace.systems.saved_front import SavedFront, front_from_v1
 from voxspace.systems.speaker.fusion import Calibration, Fusion
@@ -39,7 +39,7 @@ class SavedSequences(Schema):
 class SavedCohort(SavedSequences):
     """Background utterances, with their speakers numbered from 0."""
 
-    speakers: Annotated[np.ndarray, Integers("utterances")]
+    speakers: Annotated[np.ndarray, Numbering("utterances")]
 
     @classmethod
     def from_cohort(cls, cohort: Cohort) -> Self:
@@ -47,13 +47,6 @@ class SavedCohort(SavedSequences):
 
     def cohort(self) -> Cohort:
         return Cohort(self.frames, self.ends, self.speakers)
-
-    @model_validator(mode="after")
-    def _speakers_are_numbered(self) -> Self:
-        numbers = np.unique(self.speakers)
-        if not np.array_equal(numbers, np.arange(len(numbers))):
-            raise ValueError("speakers must be numbered from 0, with no gap")
-        return self
 
 
 class SavedPhrase(Schema):

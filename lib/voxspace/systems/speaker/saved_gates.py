@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, model_validator
 
 from voxspace.features import FrontEnd
-from voxspace.storage.schema import Floats, Integers, Schema
+from voxspace.storage.schema import Floats, Integers, Numbering, Schema
 from voxspace.systems.speaker.gates import Gate, Gates, SpeakerGate
 from voxspace.systems.speaker.matched import MatchedScorer, SpectralCohort
 from voxspace.systems.speaker.spectrum import STEP, Spectrum
@@ -43,7 +43,7 @@ class SavedSpectralCohort(Schema):
     noise: Annotated[np.ndarray, Floats("mels")]
     clarity: Annotated[np.ndarray, Floats("mels")]
     ends: Annotated[np.ndarray, Integers("utterances")]
-    speakers: Annotated[np.ndarray, Integers("utterances")]
+    speakers: Annotated[np.ndarray, Numbering("utterances")]
 
     @classmethod
     def of(cls, phrase: str | None, cohort: SpectralCohort) -> Self:
@@ -64,9 +64,6 @@ class SavedSpectralCohort(Schema):
         lengths = np.diff(self.ends.astype(int), prepend=0)
         if lengths.min() < 1 or (lengths % STEP).any() or self.ends[-1] != len(self.log_power):
             raise ValueError(f"ends must rise to the number of frames, in multiples of {STEP}")
-        numbers = np.unique(self.speakers)
-        if not np.array_equal(numbers, np.arange(len(numbers))):
-            raise ValueError("speakers must be numbered from 0, with no gap")
         return self
 
 
