@@ -1,7 +1,8 @@
 """The one look of every figure."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from io import BytesIO
 from typing import Any
 
@@ -55,7 +56,12 @@ def legend(ax: Axes, handles: Iterable[Any], labels: Iterable[str], **options: A
 
 
 def render(figure: Figure, file_format: str = "png") -> bytes:
-    """Draw a figure as ``"png"`` or ``"pdf"``; the same figure always gives the same bytes.
+    """Draw a figure as ``"png"`` or ``"pdf"``; the same figure always gives the same bytes."""
+    return render_each(figure, [file_format])[0]
+
+
+def render_each(figure: Figure, file_formats: Iterable[str]) -> list[bytes]:
+    """Draw a figure in several formats, from one layout.
 
     Logarithmic axes get plain numbers, since their default labels need the
     maths parser that the style turns off. A legend that would cover data is moved.
@@ -66,16 +72,34 @@ def render(figure: Figure, file_format: str = "png") -> bytes:
                 axis.set_major_formatter(StrMethodFormatter("{x:g}"))
             if isinstance(axis.get_minor_formatter(), LogFormatterMathtext):
                 axis.set_minor_formatter(NullFormatter())
-    buffer = BytesIO()
-    undated = {"CreationDate": None} if file_format == "pdf" else {"Software": None}
     fit_fonts(figure)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", _GLYPH_WARNINGS)
         clear_legends(figure)
-    fit_fonts(figure)  # a legend that has moved has new texts
-    # Many system fonts have PostScript outlines, which matplotlib cannot embed as Type 42.
-    borrows_fonts = any(len(text.get_fontfamily()) > 1 for text in figure.findobj(Text))
-    with warnings.catch_warnings(), mpl.rc_context({"pdf.fonttype": 3} if borrows_fonts else {}):
-        warnings.filterwarnings("ignore", _GLYPH_WARNINGS)
-        figure.savefig(buffer, format=file_format, metadata=undated)
+        fit_fonts(figure)  # a legend that has moved has new texts
+        # Many system fonts have PostScript outlines, which matplotlib cannot embed as Type 42.
+        borrows_fonts = any(len(text.get_fontfamily()) > 1 for text in figure.findobj(Text))
+        with _laid_out(figure), mpl.rc_context({"pdf.fonttype": 3} if borrows_fonts else {}):
+            return [_saved(figure, file_format) for file_format in file_formats]
+
+
+@contextmanager
+def _laid_out(figure: Figure) -> Iterator[None]:
+    """Lay the figure out now, and hold it so. With a layout engine, `savefig` draws each file twice."""
+    engine = figure.get_layout_engine()
+    if engine:
+        engine.execute(figure)
+    try:
+        with mpl.rc_context({"figure.constrained_layout.use": False, "figure.autolayout": False}):
+            figure.set_layout_engine(None)
+            yield
+    finally:
+        if engine:
+            figure.set_layout_engine(engine)
+
+
+def _saved(figure: Figure, file_format: str) -> bytes:
+    buffer = BytesIO()
+    undated = {"CreationDate": None} if file_format == "pdf" else {"Software": None}
+    figure.savefig(buffer, format=file_format, metadata=undated)
     return buffer.getvalue()

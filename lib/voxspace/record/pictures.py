@@ -10,7 +10,7 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 from voxspace.plots.fonts import fit_fonts
-from voxspace.plots.style import render
+from voxspace.plots.style import render_each
 from voxspace.record.pages import part
 
 
@@ -34,7 +34,8 @@ class Picture:
                 " Some labels show as boxes, as no installed font has their script; Noto fonts have most."
             )
         width = round(figure.get_figwidth() * figure.dpi)
-        return cls(render(figure, "png"), render(figure, "pdf"), caption, width)
+        png, pdf = render_each(figure, ["png", "pdf"])
+        return cls(png, pdf, caption, width)
 
     def show(self, widget: Any = None) -> None:
         """Show it over its caption; or show `widget`, with the picture in reserve for when that is dead."""
