@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from numbers import Real
 from typing import Any, Self
 
@@ -40,7 +41,7 @@ class Candidate:
         """The projection's parameters, by name."""
         return self.projection.get_params() if hasattr(self.projection, "get_params") else {}
 
-    @property
+    @cached_property
     def built_in(self) -> bool:
         """Whether it is no projection or exactly LDA, NDA or LFDA. A subclass may do anything."""
         known = self.projection is None or type(self.projection) in (LDA, NDA, LFDA)
@@ -53,10 +54,15 @@ class Candidate:
             return self
         return Candidate(clone(self.projection).set_params(**relevant), self.min_duration, self.name)
 
+    @cached_property
+    def _recipe(self) -> tuple[type, tuple[tuple[str, Any], ...]]:
+        """Worked out once, since a sweep looks a candidate up thousands of times."""
+        return type(self.projection), tuple(self.settings.items())
+
     def _key(self) -> object:
         if not self.built_in:
             return id(self)
-        return type(self.projection), tuple(self.settings.items()), self.min_duration
+        return self._recipe, self.min_duration
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Candidate) and self._key() == other._key()
