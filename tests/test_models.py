@@ -192,7 +192,20 @@ def test_products_match_numpy(n_rows, depth, n_columns, order):
     rng = np.random.default_rng(0)
     a = rng.normal(size=(n_rows, depth)).astype(np.float32, order=order)
     b = rng.normal(size=(depth, n_columns))
-    np.testing.assert_allclose(products.product(a, products.padded(b))[:, :n_columns], a @ b, atol=1e-4)
+    out = products.empty(n_rows, n_columns)
+    products.multiply(a, products.padded(b), out)
+    np.testing.assert_allclose(out[:, :n_columns], a @ b, atol=1e-4)
+
+
+@pytest.mark.parametrize("has_avx512", [False, True])
+@pytest.mark.parametrize("n_columns", [None, 3])
+def test_weighted_sums_match_numpy_on_either_kind_of_processor(has_avx512, n_columns, monkeypatch):
+    rng = np.random.default_rng(0)
+    a = rng.normal(size=(300, 11)).astype(np.float32)
+    b = rng.normal(size=(300, 20))
+    monkeypatch.setattr(products, "_HAS_AVX512", has_avx512)
+    found = products.weighted_sums(a, products.padded(b), n_columns)
+    np.testing.assert_allclose(found[:, :20], a[:, :n_columns].T @ b, atol=1e-4)
 
 
 def test_densities_keep_six_digits_down_to_their_floor():

@@ -9,7 +9,7 @@ import numpy as np
 
 from voxspace.errors import InputError
 from voxspace.lazy import Lazy, chunks
-from voxspace.parallel import imap, pmap
+from voxspace.parallel import imap, pmap, single_threaded
 from voxspace.sequences import checked, sequence_list
 from voxspace.storage.jit import njit
 
@@ -59,7 +59,8 @@ class Frames:
     def total(self, func: Callable[[Block], tuple[np.ndarray, ...]]) -> list[np.ndarray]:
         """Sum the arrays that `func` gives for each block, in float64 and in a fixed order."""
         task = partial(_total, func, self.mean if self.streamed else None)
-        return sum_parts(imap(task, self._tasks, local=not self.streamed))
+        with single_threaded():  # even for one task, so that rounding is the same inside a sweep and outside
+            return sum_parts(imap(task, self._tasks, local=not self.streamed))
 
     def sample(self, size: int, rng: np.random.Generator) -> np.ndarray:
         """At most `size` frames, less the mean, drawn without replacement."""

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.cluster.vq import vq
+from scipy.sparse import csc_array
 from sklearn.cluster import kmeans_plusplus
 
 from voxspace.errors import InputError
@@ -79,8 +80,9 @@ def initial_gaussians(
     centres, _ = kmeans_plusplus(sample, n, random_state=int(rng.integers(2**31)), n_local_trials=2)
     for _ in range(5):
         nearest, _ = vq(sample, centres, check_finite=False)
-        sums, counts = np.zeros_like(centres), np.bincount(nearest, minlength=n)[:, None]
-        np.add.at(sums, nearest, sample)
+        members = csc_array((np.ones(len(sample)), nearest, np.arange(len(sample) + 1)), (n, len(sample)))
+        sums = members @ sample
+        counts = np.bincount(nearest, minlength=n)[:, None]
         centres = np.where(counts, sums / np.maximum(counts, 1), centres)
     pooled = np.mean((sample - centres[nearest]) ** 2, axis=0) * frames.variance
     return centres * scale, np.tile(np.maximum(pooled, floor), (n, 1))

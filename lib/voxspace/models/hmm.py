@@ -229,8 +229,7 @@ def _expect(model: _Packed, block: Block) -> tuple[np.ndarray, ...]:
     n_states = len(model.transitions)
     shares = products.empty(*b.shape)
     backward(block.lengths, model.reverse, b, alpha, c, shares)
-    pairs = products.empty(n_states, n_states)
-    products.multiply(alpha[:-1].T, b[1:], pairs)
+    pairs = products.weighted_sums(alpha[:-1], b[1:], n_states)
     weigh(posteriors, n_states, model.n_mixtures, shares, model.spare)
-    sums = products.product(block.rows.T, posteriors[:-1])
+    sums = products.weighted_sums(block.rows, posteriors[:-1])
     return log_likelihoods.sum(), posteriors[block.starts].sum(axis=0), pairs, sums

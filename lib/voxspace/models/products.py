@@ -9,6 +9,7 @@ from voxspace.storage.jit import njit
 
 PAD = 16  # columns: a line of the processor's cache, and whole registers on any processor
 _DEPTH = 128  # terms summed at a time, so that their operands stay in the cache
+_HAS_AVX512 = LANES == 16
 
 
 def empty(n_rows: int, n_columns: int) -> np.ndarray:
@@ -27,10 +28,13 @@ def padded(matrix: np.ndarray) -> np.ndarray:
     return copy
 
 
-def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """``a @ b``, for a `b` that is `padded`."""
-    out = empty(len(a), b.shape[1])
-    multiply(a, b, out)
+def weighted_sums(a: np.ndarray, b: np.ndarray, n_columns: int | None = None) -> np.ndarray:
+    """``a[:, :n_columns].T @ b``, for a `b` that is `padded`."""
+    wanted = a[:, :n_columns]
+    if not _HAS_AVX512:  # BLAS is then 1.5 times as fast as `multiply` on a transposed matrix
+        return wanted.T @ b
+    out = empty(wanted.shape[1], b.shape[1])
+    multiply(a.T, b, out)
     return out
 
 

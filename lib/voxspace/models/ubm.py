@@ -99,7 +99,7 @@ def _expect(coefficients: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.
         posteriors, peaks = gaussians.densities(coefficients, part)
         totals = np.empty_like(peaks)
         _normalise(posteriors, totals)
-        sums += products.product(part.T, posteriors[:-1])
+        sums += products.weighted_sums(part, posteriors[:-1])
         log_likelihood += (peaks + np.log(totals)).sum(dtype=float)
     return log_likelihood, sums.T
 
