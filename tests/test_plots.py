@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from voxspace.metrics import Estimate
 from voxspace.plots import effects, errors, subspaces
 from voxspace.plots.colours import colour_of, fix_colours
-from voxspace.plots.style import STYLE, render
+from voxspace.plots.style import STYLE, render, render_each
 from voxspace.subspace import TFPC
 
 
@@ -142,3 +142,14 @@ def test_classes_that_outnumber_the_colours_are_named_where_they_lie():
     assert {text.get_text(): text.get_position() for text in ax.texts} == {
         f"{n:02}": (n, 2 * n) for n in range(50)
     }
+
+
+def test_formats_share_one_layout_and_leave_the_figure_its_engine():
+    figure = Figure(figsize=(3, 2), layout="constrained")
+    ax = figure.subplots()
+    ax.set_ylabel("three\nwhole\nlines")
+    engine = figure.get_layout_engine()
+    png, pdf = render_each(figure, ["png", "pdf"])
+    assert png.startswith(b"\x89PNG") and pdf.startswith(b"%PDF")
+    assert figure.get_layout_engine() is engine
+    assert ax.get_tightbbox().x0 >= 0
