@@ -1,4 +1,5 @@
 from dataclasses import fields, replace
+from itertools import groupby
 
 import librosa
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.fft import dct
 
 from voxspace.corpus import load_corpus
 from voxspace.errors import InputError
-from voxspace.features import FrontEnd, deltas, detect_speech, mfcc, shifted_deltas
+from voxspace.features import FrontEnd, deltas, detect_speech, log_energy, mfcc, shifted_deltas
 from voxspace.features.vad import two_gaussians
 from voxspace.protocols.extraction import holds_speech
 
@@ -28,6 +29,69 @@ def test_mfcc_matches_librosa(speech, c0):
     )  # fmt: skip
     expected = dct(np.log(bands.T), norm="ortho")[:, 1 - c0 : 14 - c0]
     np.testing.assert_allclose(mfcc(speech, 8000, window=0.032, c0=c0)[1:], expected[1:], atol=5e-3)
+
+
+def literal_analysis(samples, rate, warp, n_mels):
+    """The cepstra from c0 to c12 and the energy, frame by frame in float64."""
+    width = round(0.025 * rate)
+    n_fft = 2 ** int(np.ceil(np.log2(width)))
+    taper = np.hamming(width)
+    hz = np.arange(n_fft // 2 + 1) * rate / n_fft
+    knee = 0.85 * rate / 2 / max(warp, 1)
+    warped = np.interp(hz, [0, knee, rate / 2], [0, knee * warp, rate / 2])
+    edges = librosa.mel_frequencies(n_mels + 2, fmax=rate / 2, htk=True)[:, None]
+    rising = (warped - edges[:-2]) / (edges[1:-1] - edges[:-2])
+    falling = (edges[2:] - warped) / (edges[2:] - edges[1:-1])
+    triangles = np.maximum(0, np.minimum(rising, falling))
+    emphasis = 1 + 0.97**2 - 2 * 0.97 * np.cos(2 * np.pi * hz / rate)
+    x = samples.astype(float)
+    emphasised = x - 0.97 * np.append(x[0], x[:-1])
+    cepstra, energy = [], []
+    while len(energy) * (0.01 * rate) + width <= len(x):
+        start = round(len(energy) * (0.01 * rate))
+        power = np.abs(np.fft.rfft(emphasised[start : start + width] * taper, n_fft)) ** 2
+        cepstra.append(dct(np.log(np.maximum(triangles @ power, 1e-12)), norm="ortho")[:13])
+        energy.append(10 * np.log10(2 * (power / emphasis)[hz >= 80].sum() / n_fft / (taper @ taper)))
+    return cepstra, energy
+
+
+@pytest.mark.parametrize(
+    ("rate", "n_frames", "warp", "n_mels"),
+    [
+        (8000, 1, 1.0, 32),
+        (8000, 515, 0.84, 32),
+        (8000, 7, 1.0, 128),  # some bands fall between two frequencies
+        (11025, 258, 1.16, 23),
+        (22050, 129, 1.0, 32),
+        (48000, 132, 1.0, 40),
+    ],
+)
+def test_quiet_frames_among_loud_ones_match_float64(rate, n_frames, warp, n_mels):
+    n_samples = round((0.02 + 0.01 * n_frames) * rate)
+    level = np.where(np.arange(n_samples) % (0.1 * rate) < 0.05 * rate, 1e-5, 0.3)
+    samples = (level * np.random.default_rng(0).normal(size=n_samples)).astype(np.float32)
+    cepstra, energy = literal_analysis(samples, rate, warp, n_mels)
+    assert len(energy) == n_frames
+    np.testing.assert_allclose(mfcc(samples, rate, n_mels=n_mels, c0=True, warp=warp), cepstra, atol=2e-4)
+    np.testing.assert_allclose(log_energy(samples, rate), energy, atol=1e-4)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("position", [0, 4321, -1])
+@pytest.mark.parametrize("hum_hz", [80, 5000])
+def test_one_bad_sample_is_refused(value, position, hum_hz):
+    samples = np.random.default_rng(0).normal(0, 0.1, 8200)
+    samples[position] = value
+    with pytest.raises(InputError, match="NaN or infinity"):
+        FrontEnd(hum_hz=hum_hz)(samples)
+
+
+@given(st.lists(st.sampled_from([0, 0, 1e-7, -1e-7, 0.5, -0.25]), max_size=60), st.integers(1, 6))
+def test_only_silence_as_long_as_a_window_is_cut(samples, shortest):
+    runs = [(silent, list(run)) for silent, run in groupby(samples, lambda sample: abs(sample) < 1e-6)]
+    expected = [sample for silent, run in runs if not silent or len(run) < shortest for sample in run]
+    found = FrontEnd(window=shortest / 8000).without_silence(samples)
+    np.testing.assert_array_equal(found, np.float32(expected))
 
 
 def test_loud_audio_appended_leaves_earlier_frames_alone(speech):

@@ -5,17 +5,18 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from voxspace.errors import InputError
+from voxspace.features.filter_bank import FilterBank
 from voxspace.sequences import checked_samples
+from voxspace.storage.jit import njit
 
 PREEMPHASIS = 0.97
 SILENCE_DB = -120.0  # the floor of every band, and so the energy of digital silence
 HUM_HZ = 80.0  # frame energy leaves out what lies below
 _TAPERS = {"hamming": np.hamming, "hann": np.hanning}
-_BLOCK_SAMPLES = 2**16  # transformed at once, sized for the processor's cache
+_BLOCK_SAMPLES = 2**17  # transformed at once, sized for the processor's cache
 
 
 class Analysis(NamedTuple):
@@ -110,21 +111,21 @@ def analyse(
     """`mfcc` at each of `warps`, and `log_energy`, all from one spectrum."""
     samples = checked_samples(samples)
     check_analysis(analysis)
-    banks = [_filter_bank(analysis, warp) for warp in warps]
+    bank = _filter_bank(analysis, tuple(warps))
     n_frames = max(0, int((len(samples) - analysis.width) / analysis.hop + 1 + 1e-9))
 
-    # For each warp and frame: the mel bands, and then the energy.
-    bands = np.empty((len(warps), n_frames, banks[0].shape[1]), np.float32)
-    for rows, squares in _squared_spectra(samples, analysis, n_frames):
-        for index, bank in enumerate(banks):
-            np.matmul(squares, bank, out=bands[index, rows])
-    if not np.isfinite(bands[0, :, -1]).all():
+    # For each frame: the mel bands at each warp, and then the energy.
+    bands = np.empty((n_frames, len(bank.weights)), np.float32)
+    for rows, spectra in _spectra(samples, analysis, n_frames):
+        bank.apply(spectra, out=bands[rows])
+    if not np.isfinite(bands[:, -1]).all():
         raise InputError("The samples hold NaN or infinity.")
 
     np.maximum(bands, 10 ** (analysis.silence_db / 10), out=bands)
     np.log(bands, out=bands)
-    cepstra = [warped[:, :-1] @ _cosines(analysis) for warped in bands]
-    decibels = bands[0, :, -1] * np.float32(10 / np.log(10))
+    mels = bands[:, :-1].reshape(n_frames, len(warps), n_mel_bands(analysis))
+    cepstra = [mels[:, index] @ _cosines(analysis) for index in range(len(warps))]
+    decibels = bands[:, -1] * np.float32(10 / np.log(10))
     return cepstra, decibels
 
 
@@ -152,29 +153,32 @@ def check_analysis(analysis: Analysis) -> None:
         raise InputError(f"preemphasis must be at least 0 and less than 1, not {analysis.preemphasis}.")
 
 
-def _squared_spectra(
-    samples: np.ndarray, analysis: Analysis, n_frames: int
-) -> Iterator[tuple[slice, np.ndarray]]:
-    """Block by block: which frames, and the squares of the real and imaginary parts of their spectra."""
-    width = analysis.width
-    hop = analysis.hop
-    all_starts = np.round(np.arange(n_frames) * hop).astype(int)  # no drift where a hop is not whole samples
+def _spectra(samples: np.ndarray, analysis: Analysis, n_frames: int) -> Iterator[tuple[slice, np.ndarray]]:
+    """Block by block: which frames, and their complex spectra."""
+    starts = np.rint(np.arange(n_frames) * analysis.hop).astype(int)  # no drift where a hop is not whole
+    preemphasis = np.float32(analysis.preemphasis)
+    taper = _taper(analysis.taper, analysis.width)
     block_size = max(1, _BLOCK_SAMPLES // analysis.n_fft)
-    buffer = np.zeros((min(n_frames, block_size), analysis.n_fft), np.float32)
+    padded = np.zeros((min(n_frames, block_size), analysis.n_fft), np.float32)
     for first in range(0, n_frames, block_size):
         rows = slice(first, first + block_size)
-        starts = all_starts[rows]
-        emphasised = samples[starts[0] : starts[-1] + width].copy()
-        emphasised[1:] -= analysis.preemphasis * emphasised[:-1]
-        emphasised[0] -= analysis.preemphasis * samples[max(starts[0] - 1, 0)]
-        windows = sliding_window_view(emphasised, width)
-        frames = (
-            windows[:: int(hop)] if hop == int(hop) else windows[starts - starts[0]]
-        )  # a slice copies nothing
-        padded = buffer[: len(starts)]
-        np.multiply(frames, _taper(analysis.taper, width), out=padded[:, :width])
-        parts = fft.rfft(padded).view(np.float32)
-        yield rows, np.square(parts, out=parts)
+        frames = padded[: n_frames - first]
+        _fill_frames(samples, starts[rows], preemphasis, taper, frames)
+        yield rows, fft.rfft(frames)
+
+
+@njit(nogil=True, cache=True)
+def _fill_frames(
+    samples: np.ndarray, starts: np.ndarray, preemphasis: np.float32, taper: np.ndarray, frames: np.ndarray
+) -> None:
+    """Begin each row of `frames` with the samples from one of `starts` on, pre-emphasised and tapered."""
+    for row in range(len(starts)):
+        start = starts[row]
+        x = samples[start:]
+        before = samples[start - 1] if start > 0 else x[0]
+        frames[row, 0] = (x[0] - preemphasis * before) * taper[0]
+        for i in range(len(taper) - 1):
+            frames[row, i + 1] = (x[i + 1] - preemphasis * x[i]) * taper[i + 1]
 
 
 @lru_cache(maxsize=32)
@@ -183,22 +187,27 @@ def _taper(name: str, width: int) -> np.ndarray:
 
 
 @lru_cache(maxsize=32)
-def _filter_bank(analysis: Analysis, warp: float) -> np.ndarray:
-    """Weights from the squared real and imaginary parts of a spectrum to the mel bands and the energy."""
-    nyquist = analysis.rate / 2
+def _filter_bank(analysis: Analysis, warps: tuple[float, ...]) -> FilterBank:
+    """The mel bands at each of `warps`, and then the energy."""
     hz = fft.rfftfreq(analysis.n_fft, 1 / analysis.rate)
-    knee = 0.85 * nyquist / max(warp, 1)
-    warped = np.interp(hz, [0, knee, nyquist], [0, knee * warp, nyquist])
-    n_mels = n_mel_bands(analysis)
-    edges = np.geomspace(700 + analysis.fmin, 700 + (analysis.fmax or nyquist), n_mels + 2) - 700
-    triangles = [np.interp(warped, edges[k : k + 3], [0, 1, 0]) for k in range(n_mels)]
+    triangles = [_triangles(analysis, hz, warp) for warp in warps]
 
     # The energy is that of the samples themselves, so the gains of the pre-emphasis and the window are undone.
     taper = _TAPERS[analysis.taper](analysis.width)
     emphasis = np.abs(1 - analysis.preemphasis * np.exp(-2j * np.pi * hz / analysis.rate)) ** 2
     gain = emphasis * analysis.n_fft * (taper @ taper)
     energy = np.where(hz >= analysis.hum_hz, 2 / gain, 0)
-    return np.repeat(np.column_stack([*triangles, energy]), 2, axis=0).astype(np.float32)
+    return FilterBank.of(np.vstack([*triangles, energy]))
+
+
+def _triangles(analysis: Analysis, hz: np.ndarray, warp: float) -> np.ndarray:
+    """For each mel band, the weight of each frequency."""
+    nyquist = analysis.rate / 2
+    knee = 0.85 * nyquist / max(warp, 1)
+    warped = np.interp(hz, [0, knee, nyquist], [0, knee * warp, nyquist])
+    n_mels = n_mel_bands(analysis)
+    edges = np.geomspace(700 + analysis.fmin, 700 + (analysis.fmax or nyquist), n_mels + 2) - 700
+    return np.array([np.interp(warped, edges[k : k + 3], [0, 1, 0]) for k in range(n_mels)])
 
 
 @lru_cache(maxsize=32)

@@ -85,21 +85,30 @@ class FrontEnd:
 
     def without_silence(self, samples: np.ndarray) -> np.ndarray:
         """The samples that are left when every run of digital silence as long as a window is cut out."""
-        shortest = round(self.window * checked_rate(self.rate))
-        return _cut_runs(checked_samples(samples), shortest, 10 ** (self.silence_db / 20))
+        shortest = max(1, round(self.window * checked_rate(self.rate)))
+        samples = checked_samples(samples)
+        pieces = _between_runs(samples, shortest, 10 ** (self.silence_db / 20))
+        return np.concatenate([samples[start:stop] for start, stop in pieces])
 
 
 @njit(nogil=True, cache=True)
-def _cut_runs(samples: np.ndarray, shortest: int, floor: float) -> np.ndarray:
-    """Cut out every run of `shortest` or more samples that are smaller than `floor`."""
-    kept = np.empty_like(samples)
-    n_kept = 0
-    run = 0
-    for sample in samples:
-        run = run + 1 if abs(sample) < floor else 0
-        if run < shortest:
-            kept[n_kept] = sample
-            n_kept += 1
-        elif run == shortest:  # the start of this run has been kept, and is taken back
-            n_kept -= shortest - 1
-    return kept[:n_kept]
+def _between_runs(samples: np.ndarray, shortest: int, floor: float) -> list[tuple[int, int]]:
+    """The start and stop of each piece around the runs of `shortest` or more samples smaller than `floor`.
+
+    No such run fits between two probes that are `shortest` apart, so most samples are never read.
+    """
+    pieces = []
+    piece_start = 0
+    probe = 0
+    while probe < len(samples):
+        run_start = run_stop = probe
+        while run_stop < len(samples) and abs(samples[run_stop]) < floor:
+            run_stop += 1
+        while run_start > 0 and abs(samples[run_start - 1]) < floor:
+            run_start -= 1
+        if run_stop - run_start >= shortest:
+            pieces.append((piece_start, run_start))
+            piece_start = run_stop
+        probe = run_stop + shortest
+    pieces.append((piece_start, len(samples)))
+    return pieces
