@@ -115,9 +115,9 @@ def analyse(
     n_frames = max(0, int((len(samples) - analysis.width) / analysis.hop + 1 + 1e-9))
 
     # For each frame: the mel bands at each warp, and then the energy.
-    bands = np.empty((n_frames, len(bank.weights)), np.float32)
-    for rows, spectra in _spectra(samples, analysis, n_frames):
-        bank.apply(spectra, out=bands[rows])
+    bands = np.empty((n_frames, bank.n_bands), np.float32)
+    for rows, frames in _blocks(samples, analysis, n_frames):
+        bank.apply(frames, out=bands[rows])
     if not np.isfinite(bands[:, -1]).all():
         raise InputError("The samples hold NaN or infinity.")
 
@@ -153,25 +153,25 @@ def check_analysis(analysis: Analysis) -> None:
         raise InputError(f"preemphasis must be at least 0 and less than 1, not {analysis.preemphasis}.")
 
 
-def _spectra(samples: np.ndarray, analysis: Analysis, n_frames: int) -> Iterator[tuple[slice, np.ndarray]]:
-    """Block by block: which frames, and their complex spectra."""
+def _blocks(samples: np.ndarray, analysis: Analysis, n_frames: int) -> Iterator[tuple[slice, np.ndarray]]:
+    """Block by block: which frames, and their samples as they are transformed. The next block overwrites them."""
     starts = np.rint(np.arange(n_frames) * analysis.hop).astype(int)  # no drift where a hop is not whole
     preemphasis = np.float32(analysis.preemphasis)
     taper = _taper(analysis.taper, analysis.width)
     block_size = max(1, _BLOCK_SAMPLES // analysis.n_fft)
-    padded = np.zeros((min(n_frames, block_size), analysis.n_fft), np.float32)
+    buffer = np.empty((min(n_frames, block_size), analysis.n_fft), np.float32)
     for first in range(0, n_frames, block_size):
         rows = slice(first, first + block_size)
-        frames = padded[: n_frames - first]
+        frames = buffer[: n_frames - first]
         _fill_frames(samples, starts[rows], preemphasis, taper, frames)
-        yield rows, fft.rfft(frames)
+        yield rows, frames
 
 
 @njit(nogil=True, cache=True)
 def _fill_frames(
     samples: np.ndarray, starts: np.ndarray, preemphasis: np.float32, taper: np.ndarray, frames: np.ndarray
 ) -> None:
-    """Begin each row of `frames` with the samples from one of `starts` on, pre-emphasised and tapered."""
+    """Fill each row with the samples from one of `starts` on: pre-emphasised, tapered, and padded with zeros."""
     for row in range(len(starts)):
         start = starts[row]
         x = samples[start:]
@@ -179,6 +179,9 @@ def _fill_frames(
         frames[row, 0] = (x[0] - preemphasis * before) * taper[0]
         for i in range(len(taper) - 1):
             frames[row, i + 1] = (x[i + 1] - preemphasis * x[i]) * taper[i + 1]
+        padding = frames[row, len(taper) :]
+        for i in range(len(padding)):
+            padding[i] = 0
 
 
 @lru_cache(maxsize=32)
@@ -197,7 +200,7 @@ def _filter_bank(analysis: Analysis, warps: tuple[float, ...]) -> FilterBank:
     emphasis = np.abs(1 - analysis.preemphasis * np.exp(-2j * np.pi * hz / analysis.rate)) ** 2
     gain = emphasis * analysis.n_fft * (taper @ taper)
     energy = np.where(hz >= analysis.hum_hz, 2 / gain, 0)
-    return FilterBank.of(np.vstack([*triangles, energy]))
+    return FilterBank(np.vstack([*triangles, energy]))
 
 
 def _triangles(analysis: Analysis, hz: np.ndarray, warp: float) -> np.ndarray:
