@@ -18,9 +18,10 @@ _compiled_from: dict[Any, Fingerprint] = {}
 
 def njit(*, cache: bool = False, **options: Any) -> Callable[[Callable[..., Any]], Any]:
     """As ``numba.njit``, but without the C entry point, which only a function passed as a value needs."""
+    options["no_cfunc_wrapper"] = True
 
     def decorate(func: Callable[..., Any]) -> Any:
-        dispatcher: Any = numba.njit(no_cfunc_wrapper=True, **options)(func)
+        dispatcher: Any = numba.njit(**options)(func)
         if cache and dispatcher is not func:  # NUMBA_DISABLE_JIT leaves it as it is
             dispatcher._cache = _Cache(dispatcher)
         return dispatcher
