@@ -151,6 +151,13 @@ def test_nda_finds_the_neighbours_of_float64(change, held, monkeypatch):
     assert np.abs(errors).max() < 1e-8
 
 
+@pytest.mark.parametrize("k", [1, 11, 60])
+def test_nda_finds_few_or_many_neighbours_in_large_classes(k):
+    x, y = sample([1100, 333, 70], 6)
+    fitted = NDA(n_neighbors=k).fit(x, y)
+    np.testing.assert_allclose(fitted.between_scatter_, matrix_nda(x, y, k), rtol=1e-8)
+
+
 @pytest.mark.parametrize("cls", [NDA, LFDA, LinearSVMCV])
 def test_threads_do_not_matter(cls):
     x, y = sample([100] * 12, 80)

@@ -15,6 +15,12 @@ def aligned_zeros(n: int, d: int, dtype: type = np.float64) -> np.ndarray:
 
 
 @njit(nogil=True, cache=True, fastmath=FAST)
+def lesser(a: float, b: float) -> float:
+    """``min(a, b)``, for writing back over `a`: `min` compiles to a masked store, five times slower on AMD."""
+    return -max(-a, -b)
+
+
+@njit(nogil=True, cache=True, fastmath=FAST)
 def add_rows(x: np.ndarray, rows: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
     """``out += weights @ x[rows]``. Taking four rows at a time spares most of the writes."""
     whole = len(rows) - len(rows) % 4
