@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -6,8 +7,10 @@ from scipy.stats import multivariate_normal
 from sklearn.datasets import make_classification
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
+from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
+from voxspace.corpus.simulated import simulate_ivectors
 from voxspace.scoring import PLDA, LinearSVM, LinearSVMCV
 from voxspace.scoring.folds import grouped_folds
 
@@ -76,6 +79,48 @@ def test_cross_validation_matches_a_grid_search():
     ours = LinearSVMCV(costs).fit(x, y, groups)
     np.testing.assert_allclose(1 - ours.errors_, peer.cv_results_["mean_test_score"], atol=0.015)
     assert peer.best_params_["C"] == ours.C_
+
+
+@pytest.mark.parametrize("cost", [0.2, 0.6, 1])
+def test_svm_on_wide_data_reaches_the_least_objective_with_or_without_a_rotation(cost):
+    x, y = np.random.default_rng(0).normal(size=(50, 200)), np.arange(50) % 2
+    least = newton_objective(x, 2 * y - 1, cost)
+    np.testing.assert_allclose(objectives(LinearSVM(cost).fit(x, y), x, y, cost), least, rtol=1e-3)
+
+
+def few_of_each_class():
+    x, y, _ = simulate_ivectors(39, 8, 325)
+    return normalize(x - x.mean(axis=0)), y
+
+
+def test_cross_validation_on_few_items_matches_a_grid_search():
+    x, y = few_of_each_class()
+    costs = [0.01, 0.1, 1, 10]
+    folds = PredefinedSplit(grouped_folds(y, np.arange(len(y))))
+    peer = GridSearchCV(LinearSVC(dual=True, random_state=0), {"C": costs}, cv=folds, refit=False).fit(x, y)
+    ours = LinearSVMCV(costs).fit(x, y)
+    np.testing.assert_allclose(1 - ours.errors_, peer.cv_results_["mean_test_score"], atol=2 / len(y))
+
+
+@pytest.mark.parametrize("cost", [1e-5, 1e-4, 1e-3])
+def test_small_weights_beside_an_intercept_match_liblinear(cost):
+    x, y = few_of_each_class()
+    expected = LinearSVC(C=cost, dual=False, tol=1e-10).fit(x, y).coef_
+    assert np.linalg.norm(LinearSVM(cost).fit(x, y).coef_ - expected) < 2e-3 * np.linalg.norm(expected)
+
+
+def test_svm_on_huge_features_decides_as_on_large_ones():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(3000, 40)), rng.integers(30, size=3000)
+    large, huge = (LinearSVM().fit(x * size, y).decision_function(x * size) for size in (1e3, 1e12))
+    np.testing.assert_allclose(huge, large, atol=0.01)
+
+
+def test_svm_forgets_the_columns_of_an_earlier_fit():
+    x, y = make_classification(40, 5, random_state=0)
+    model = LinearSVM().fit(pd.DataFrame(x, columns=list("abcde")), y).fit(x[:, :3], y)
+    assert model.n_features_in_ == 3
+    assert not hasattr(model, "feature_names_in_")
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 15)), min_size=1, max_size=80))

@@ -13,14 +13,15 @@ import numpy as np
 
 from voxspace.parallel import pmap, single_threaded
 from voxspace.storage.jit import njit
-from voxspace.subspace.rows import FAST, add_rows, aligned_zeros, dot_rows
+from voxspace.subspace.rows import FAST, add_rows, aligned_zeros, dot_rows, lesser
 
 MEMORY = 12
 MAX_STEPS = 2000
 _ASIDE = np.float32(-1e30)  # the slack of an item that is left out, or set aside for a while
 _PATIENCE = 100  # steps after which, as after two failed checks, a column keeps all its items
 _TILE = 256  # items that stay in the processor's cache while every column visits them
-_WELL_CONDITIONED = 200  # the Hessian's condition number up to which a rotation costs more than it saves
+_STEPS_SAVED = 12  # by a rotation, while the Hessian's condition number is below the following
+_WELL_CONDITIONED = 200
 
 
 class Problem:
@@ -38,8 +39,9 @@ class Problem:
         self._axes: np.ndarray | None = None
         self.spectrum = np.zeros(self.x.shape[1])
         self.spectrum[: d + 1] = squares
-        cheap = min(n, d) < 5 * n_solutions + 30
-        if precise or cheap or 2 * cost * _largest_eigenvalue(self.x[:, :d]) > _WELL_CONDITIONED:
+        price = min(n, d) * (1.5 + 3000 / max(n, d)) / n_solutions  # of a rotation, in steps of the solver
+        bearable = _WELL_CONDITIONED * min(max(price / _STEPS_SAVED, 1), 3)
+        if precise or price < _STEPS_SAVED or 2 * cost * _largest_eigenvalue(self.x[:, :d]) > bearable:
             self._rotate()
 
     def _rotate(self) -> None:
@@ -71,7 +73,7 @@ class Problem:
         """
         w = np.zeros((len(signs), self.x.shape[1])) if start is None else start.copy()
         size = len(signs)
-        if size * self.x.size > 2**22:
+        if size * self.x.size > 2**20:
             size = max(1, min(-(-size // 2), 2**23 // len(self.x)))
 
         def solve(first: int) -> tuple[np.ndarray, int]:
@@ -88,10 +90,11 @@ def _padded_zeros(n: int, d: int, dtype: type) -> np.ndarray:
 
 
 def _largest_eigenvalue(x: np.ndarray) -> float:
-    """That of ``x'x``, roughly: a few steps of the power method from the longest row."""
-    vector = x[np.einsum("ij,ij->i", x, x).argmax()]
+    """That of ``x'x``, roughly: a few steps of the power method on a sample, from its longest row."""
+    sample = x[:: len(x) // 500 or 1]
+    vector = sample[np.einsum("ij,ij->i", sample, sample).argmax()]
     for _ in range(3):
-        vector = x @ (vector / (np.abs(vector).max() or 1)) @ x
+        vector = sample @ (vector / (np.abs(vector).max() or 1)) @ sample
     length = np.linalg.norm(vector.astype(np.float64)) or 1.0
     return float(np.sum((x @ (vector / length).astype(x.dtype)) ** 2))
 
@@ -100,7 +103,7 @@ def _largest_eigenvalue(x: np.ndarray) -> float:
 def _minimise(
     x: np.ndarray, spectrum: np.ndarray, signs: np.ndarray, w: np.ndarray, costs: np.ndarray, tol: float
 ) -> tuple[np.ndarray, int]:
-    """For each cost in turn, improve `w` until no step promises to lower an objective by `tol` of itself."""
+    """For each cost in turn, improve `w` until every step promises only a `_negligible` fall."""
     m, d = w.shape
     path = np.empty((len(costs), m, d))
     slack = np.empty(signs.shape, np.float32)  # 1 - y w'x
@@ -109,8 +112,13 @@ def _minimise(
     pulls = np.empty((m, d), np.float32)  # the loss's gradient over -2
     shares, losses = np.empty(m), np.empty(m)
     moves, changes = np.empty((m, MEMORY, d), np.float32), np.empty((m, MEMORY, d), np.float32)
-    gradient, scale, direction = np.empty(d), np.empty(d), np.empty(d)
+    curvatures = np.empty((m, MEMORY), np.float32)  # each move times its change of the gradient
+    gradient, scale = np.empty(d, np.float32), np.empty(d)
     unchecked = np.zeros(m, np.bool_)  # whether a column has items set aside
+    counts, balances = np.zeros(m), np.zeros(m)
+    for c in range(m):
+        counts[c] = _single_dot(signs[c], signs[c])
+        balances[c] = signs[c].sum()
     live: Any = np.arange(m)
     _measure(x, signs, w, live, vectors, work, slack)
     _pull(x, signs, slack, live, work, pulls, shares, losses)
@@ -127,9 +135,12 @@ def _minimise(
                 for j in range(d):
                     gradient[j] = w[c, j] - 2 * cost * pulls[c, j]
                     scale[j] = 1 / (1 + 2 * cost * shares[c] * spectrum[j])
-                _direction(gradient, scale, moves[c], changes[c], taken[c], direction)
-                if -_dot(direction, gradient) > tol * (_dot(w[c], w[c]) / 2 + cost * losses[c]):
-                    _copy(direction, vectors[n_moving])
+                direction = vectors[n_moving]
+                promise = _direction(
+                    gradient, scale, moves[c], changes[c], curvatures[c], taken[c], direction
+                )
+                objective = _dot(w[c], w[c]) / 2 + cost * losses[c]
+                if promise > _negligible(objective, tol, cost, counts[c], balances[c]):
                     live[n_moving] = c
                     n_moving += 1
             moving = n_moving > 0 and step != _PATIENCE
@@ -141,7 +152,7 @@ def _minimise(
                     length, shift = _line_search(slack[c], signs[c], work[i], _dot(w[c], p), _dot(p, p), cost)
                     typical_slack = np.sqrt(losses[c] / max(shares[c] * len(x), 1))
                     trusted = checks[c] < 2 and step < _PATIENCE
-                    reach[c] = 4 ** checks[c] * (shift + 0.3 * typical_slack) if trusted else np.inf
+                    reach[c] = 4 ** checks[c] * (2 * shift + 0.3 * typical_slack) if trusted else np.inf
                     for j in range(d):
                         moves[c, taken[c] % MEMORY, j] = length * p[j]
                         w[c, j] += length * p[j]
@@ -158,6 +169,7 @@ def _minimise(
                     age = taken[c] % MEMORY
                     for j in range(d):
                         changes[c, age, j] = moves[c, age, j] - 2 * cost * (vectors[i, j] - pulls[c, j])
+                    curvatures[c, age] = _single_dot(moves[c, age], changes[c, age])
                     taken[c] += 1
                 else:
                     unchecked[c] = False
@@ -167,6 +179,19 @@ def _minimise(
         for c in range(m):
             _copy(w[c], path[k, c])
     return path, most
+
+
+@njit(nogil=True, cache=True, fastmath=FAST)
+def _negligible(objective: float, tol: float, cost: float, count: float, balance: float) -> float:
+    """The fall in an objective that is not worth a step, for `count` items whose signs sum to `balance`.
+
+    That is `tol` of the objective, or less at a small cost. There an intercept alone does nearly as well,
+    and the decisions hang on the little that the features gain over it.
+    """
+    intercept_alone = cost * count - 2 * (cost * balance) ** 2 / (1 + 2 * cost * count)
+    gain = intercept_alone - objective
+    rounding = 1e-11 * objective
+    return min(tol * objective, max(10 * tol * gain, rounding))
 
 
 @njit(nogil=True, cache=True, fastmath=FAST)
@@ -181,6 +206,14 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
     total = 0.0
     for j in range(len(a)):
         total += np.float64(a[j]) * b[j]
+    return total
+
+
+@njit(nogil=True, cache=True, fastmath=FAST)
+def _single_dot(a: np.ndarray, b: np.ndarray) -> np.float32:
+    total = np.float32(0)
+    for j in range(len(a)):
+        total += a[j] * b[j]
     return total
 
 
@@ -203,10 +236,16 @@ def _measure(
     """Compute the live columns' `slack` afresh, for all their items."""
     for i, c in enumerate(live):
         _copy(w[c], vectors[i])
-    if np.count_nonzero(w):
-        np.dot(vectors[: len(live)], x.T, work[: len(live)])
-    else:
+    if not np.count_nonzero(w):
         work[:] = 0
+    elif _sparse_pays(1.0, len(live), x.shape[1]):
+        rows = np.arange(_TILE).astype(np.uint32)
+        for first in range(0, len(x), _TILE):
+            tile = x[first : first + _TILE]
+            for i in range(len(live)):
+                dot_rows(tile, rows[: len(tile)], vectors[i], work[i, first : first + _TILE])
+    else:
+        np.dot(vectors[: len(live)], x.T, work[: len(live)])
     for i, c in enumerate(live):
         for item in range(len(x)):
             slack[c, item] = 1 - signs[c, item] * work[i, item] if signs[c, item] else _ASIDE
@@ -275,7 +314,8 @@ def _rates(
         floor = np.float32(-min(reach[c], 1e20))
         unchecked[c] |= reach[c] < np.inf
         for item in range(n):
-            slack[c, item] = slack[c, item] if slack[c, item] > floor else _ASIDE
+            ceiling = -_ASIDE if slack[c, item] > floor else _ASIDE
+            slack[c, item] = lesser(slack[c, item], ceiling)
             out[i, item] = 0
     rows = np.empty(_TILE, np.uint32)
     for first in range(0, n, _TILE):
@@ -297,28 +337,46 @@ def _above(values: np.ndarray, floor: float, places: np.ndarray) -> int:
 
 @njit(nogil=True, cache=True, fastmath=FAST)
 def _direction(
-    gradient: np.ndarray, scale: np.ndarray, moves: np.ndarray, changes: np.ndarray, step: int, q: np.ndarray
-) -> None:
-    """The two loops of L-BFGS, from the diagonal inverse Hessian `scale`. The result is left in `q`."""
-    first, curvature = np.zeros(MEMORY), np.zeros(MEMORY)
+    gradient: np.ndarray,
+    scale: np.ndarray,
+    moves: np.ndarray,
+    changes: np.ndarray,
+    curvatures: np.ndarray,
+    step: int,
+    q: np.ndarray,
+) -> float:
+    """The two loops of L-BFGS, from the diagonal inverse Hessian `scale`. The result is left in `q`.
+
+    Returns how far the step promises to lower the objective. The diagonal is shrunk to fit the last move,
+    which saves steps but says nothing of flatter directions, so the promise is not shrunk with it.
+    """
+    first = np.empty(MEMORY, np.float32)
     for j in range(len(q)):
         q[j] = -gradient[j]
     oldest = max(0, step - MEMORY)
     for age in range(step - 1, oldest - 1, -1):
         k = age % MEMORY
-        curvature[k] = _dot(moves[k], changes[k])
-        if curvature[k] > 0:
-            first[k] = weight = _dot(moves[k], q) / curvature[k]
+        if curvatures[k] > 0:
+            first[k] = weight = _single_dot(moves[k], q) / curvatures[k]
             for j in range(len(q)):
                 q[j] -= weight * changes[k, j]
+    shrink = 1.0
+    if step:
+        last = (step - 1) % MEMORY
+        expected = 0.0
+        for j in range(len(q)):
+            expected += changes[last, j] * scale[j] * changes[last, j]
+        if 0 < curvatures[last] < expected:
+            shrink = curvatures[last] / expected
     for j in range(len(q)):
-        q[j] *= scale[j]
+        q[j] *= shrink * scale[j]
     for age in range(oldest, step):
         k = age % MEMORY
-        if curvature[k] > 0:
-            weight = first[k] - _dot(changes[k], q) / curvature[k]
+        if curvatures[k] > 0:
+            weight = first[k] - _single_dot(changes[k], q) / curvatures[k]
             for j in range(len(q)):
                 q[j] += weight * moves[k, j]
+    return float(-_dot(q, gradient) / shrink)
 
 
 @njit(nogil=True, cache=True, fastmath=FAST)

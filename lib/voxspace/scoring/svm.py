@@ -17,6 +17,7 @@ from voxspace.scoring.folds import grouped_folds
 from voxspace.scoring.hinge import MAX_STEPS, Problem
 
 COSTS = (0.01, 0.1, 1, 10)
+_DISCRETE = "biuU"  # the kinds of array that can hold nothing but classes
 
 
 class _Machine(ClassifierMixin, BaseEstimator):
@@ -36,8 +37,9 @@ class _Machine(ClassifierMixin, BaseEstimator):
     def _prepare(
         self, X: ArrayLike, y: ArrayLike, costs: Sequence[float], n_folds: int = 1
     ) -> tuple[Problem, np.ndarray]:
-        x, labels = validate_data(self, X, y, dtype=np.float64)
-        if labels.dtype.kind not in "biuU":  # the check takes longer than a small fit
+        plain = _plainly_valid(X, y)  # scikit-learn's checks take longer than a small fit
+        x, labels = validate_data(self, X, y, skip_check_array=plain, dtype=np.float64)
+        if labels.dtype.kind not in _DISCRETE:
             check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
@@ -69,7 +71,8 @@ class LinearSVM(_Machine):
     ----------
     C : float
     tol : float
-        Stop when a step promises to lower the objective by less than this share of it.
+        Stop when a step promises to lower the objective by less than this share of it. The share is
+        smaller where the features gain little over an intercept alone, as at a small cost.
 
     Attributes
     ----------
@@ -125,7 +128,9 @@ class LinearSVMCV(_Machine):
         held = folds == np.arange(folds.max() + 1)[:, None]
         signs = np.where(held[:, None], np.float32(0), self._signs(codes)).reshape(-1, len(codes))
         costs = sorted(map(float, self.Cs))
-        path, _ = problem.path(signs, costs, 1000 * self.tol)  # only the decisions matter here
+        # Rough weights change a few close decisions either way, which evens out only over many items.
+        roughness = np.clip((len(codes) / 100) ** 2, 1, 1000)
+        path, _ = problem.path(signs, costs, roughness * self.tol)
         weights = path.reshape(len(costs), len(held), -1, path.shape[2])
         predicted = np.empty((len(costs), len(codes)), int)
         for fold, rows in enumerate(held):
@@ -135,6 +140,15 @@ class LinearSVMCV(_Machine):
         best = int(np.argmin(self.errors_))
         self.C_ = costs[best]
         return self._finish(problem, codes, self.C_, weights[best].mean(axis=0))
+
+
+def _plainly_valid(x: ArrayLike, y: ArrayLike) -> bool:
+    """Whether these are arrays that scikit-learn's checks would pass unchanged."""
+    if type(x) is not np.ndarray or type(y) is not np.ndarray:
+        return False
+    if x.ndim != 2 or not x.size or y.shape != x.shape[:1]:
+        return False
+    return bool(x.dtype == np.float64 and y.dtype.kind in _DISCRETE and np.isfinite(x).all())
 
 
 def _winners(scores: np.ndarray) -> np.ndarray:
