@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from voxspace.errors import InputError
@@ -54,6 +54,14 @@ def pmap(
 ) -> list[U]:
     """`imap` as a list."""
     return list(imap(func, items, label=label, local=local))
+
+
+def read_together(groups: Iterable[list[str]]) -> None:
+    """Name cache entries that a cluster's worker should fetch at once. Without a cluster `groups` is not read."""
+    address = os.environ.get(SCHEDULER_VARIABLE)
+    if address and not getattr(_thread, "in_task", False):
+        for keys in groups:
+            _host(address).send_together(keys)
 
 
 @contextmanager
@@ -182,11 +190,23 @@ def _pool(process: int) -> ThreadPoolExecutor:
 
 
 def _on_cluster(func: Callable[[T], U], items: list[T], address: str) -> Iterator[U]:
-    from joblib import Parallel, delayed, parallel_config
+    host = _host(address)
+    run = host.parallel()
+    packer = host.packer()
+    yield from _quietly(run(host.calls(packer, partial(_remote_task, func), items)))
 
-    with parallel_config(backend="dask", client=connect(address)):
-        run = Parallel(n_jobs=-1, return_as="generator")
-    yield from _quietly(run(delayed(_task)(func, item) for item in items))
+
+def _remote_task(func: Callable[[T], U], item: T) -> U:
+    with single_threaded():
+        return _task(func, item)
+
+
+@cache
+def _host(address: str) -> Any:
+    client = connect(address)  # first, since it explains a missing extra
+    from voxspace.cluster.host import Host
+
+    return Host(client)
 
 
 @cache

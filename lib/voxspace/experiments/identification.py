@@ -81,7 +81,7 @@ class Identification:
             return False
         columns = [whisper.codes.index(str(code)) for code in codes]
         if padded:
-            logits = pmap(partial(_padded_logits, whisper), self._clips, label=name, local=True)
+            logits = pmap(partial(_padded_logits, whisper), self._clips, label=name)
         else:  # the trained system's features hold them
             _, features = extract(self.corpus, LabelledFront(WhisperFront(whisper)))
             logits = [item.logits for item in features.take(self._rows)]

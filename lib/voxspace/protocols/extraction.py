@@ -12,8 +12,8 @@ from voxspace.corpus.audio.clip import Clip
 from voxspace.corpus.listing import MOST_NAMED, some
 from voxspace.errors import InputError, or_skip
 from voxspace.lazy import Lazy, chunks
-from voxspace.parallel import pmap
-from voxspace.storage.cache import cached
+from voxspace.parallel import pmap, read_together
+from voxspace.storage.cache import cached, keys_of
 from voxspace.storage.digest import UndigestableError, digest
 from voxspace.storage.kept import Kept
 
@@ -95,7 +95,9 @@ def _lazy_features(
         digest(compute, clips[:1])
     except UndigestableError:
         return Lazy(Kept(compute), clips)
-    return Lazy(partial(_stored_features, front, rate), clips)
+    stored = partial(_stored_features, front, rate)
+    read_together(keys_of(stored, part) for part in chunks(clips, _CLIPS_A_TASK))
+    return Lazy(stored, clips)
 
 
 def _rate(corpus: "Corpus", front: Callable[[np.ndarray], Any], given: int | None) -> int:

@@ -1,20 +1,50 @@
 """Results kept on disk by content, settings and code."""
 
+import inspect
 import pickle
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from contextvars import ContextVar
+from functools import partial, wraps
+from typing import Any, ParamSpec, Protocol, TypeVar
 
 from voxspace.storage.code import code_digest
 from voxspace.storage.digest import UndigestableError, digest
 from voxspace.storage.folder import cache_dir, read_entry, result_path, write_entry
 
-__all__ = ["cache_dir", "cached", "load", "store"]
+__all__ = ["Folder", "cache_dir", "cached", "keys_of", "load", "place", "store"]
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+
+class Place(Protocol):
+    """Pickled results by key."""
+
+    def read(self, key: str) -> bytes | memoryview | None: ...
+
+    def write(self, key: str, payload: bytes) -> None: ...
+
+
+class Folder:
+    """The `Place` in this machine's cache folder. A damaged entry is a miss."""
+
+    def read(self, key: str) -> memoryview | None:
+        path = result_path(key)
+        with suppress(OSError):
+            entry = memoryview(read_entry(path))
+            if entry[:4] == _checksum(key, entry[4:]):
+                return entry[4:]
+        return None
+
+    def write(self, key: str, payload: bytes) -> None:
+        write_entry(result_path(key), _checksum(key, payload) + payload)
+
+
+_FOLDER = Folder()
+#: Where results are kept. During a task on a cluster it leads to the client's folder.
+place: ContextVar[Place] = ContextVar("place", default=_FOLDER)
 
 
 def cached(func: Callable[P, R]) -> Callable[P, R]:
@@ -40,13 +70,17 @@ def cached(func: Callable[P, R]) -> Callable[P, R]:
     return wrapper
 
 
+def keys_of(func: partial[Any], items: Iterable[Any]) -> list[str]:
+    """The keys under which ``func(item)`` is kept, for a partial of a `cached` function."""
+    keys = (_key(inspect.unwrap(func.func), (*func.args, item), func.keywords) for item in items)
+    return [key for key in keys if key is not None]
+
+
 def load(key: str) -> Any:
     """What was stored under a digest. Raises `KeyError` if that is missing or cannot be loaded."""
-    path = result_path(key)
-    with suppress(Exception):  # unpickling can raise anything
-        entry = memoryview(read_entry(path))
-        if entry[:4] == _checksum(key, entry[4:]):
-            return pickle.loads(entry[4:])
+    if payload := place.get().read(key):
+        with suppress(Exception):  # unpickling can raise anything
+            return pickle.loads(payload)
     raise KeyError(key)
 
 
@@ -56,7 +90,7 @@ def store(key: str, result: object) -> None:
         payload = pickle.dumps(result, protocol=5)
     except Exception:
         return
-    write_entry(result_path(key), _checksum(key, payload) + payload)
+    place.get().write(key, payload)
 
 
 def _key(func: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]) -> str | None:

@@ -34,11 +34,15 @@ class Kept:
             self._file.seek(self._offsets[item])
             return pickle.load(self._file)
         result = self.func(item)
+        self.keep(item, result)
+        return result
+
+    def keep(self, item: Hashable, result: Any) -> None:
+        """Take a result that was obtained in another way."""
         with self._lock, suppress(Exception):  # a full disk, or a result that cannot be pickled
             offset = self._file.seek(0, 2)
             self._file.write(pickle.dumps(result, protocol=5))
             self._offsets[item] = offset
-        return result
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Kept, (self.func,)  # a cluster's worker keeps its own
