@@ -110,7 +110,7 @@ def test_a_cluster_gives_the_local_tables_and_cache_though_a_worker_is_killed(
         run.result()
         assert busy.address not in scheduler.workers
     pd.testing.assert_frame_equal(results(tmp_path / "cluster/tfpc"), results(tmp_path / "local/tfpc"))
-    assert len(stored()) == len(stored_locally)  # a key can differ: pickling changes an array's layout
+    assert len(stored()) == len(stored_locally)
 
 
 def test_features_that_one_worker_computed_serve_the_client_and_all_workers(
