@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from voxspace.metrics import Estimate
 from voxspace.plots import effects, errors, subspaces
-from voxspace.plots.colours import colour_of, fix_colours
+from voxspace.plots.colours import colour_of
 from voxspace.plots.style import STYLE, render, render_each
 from voxspace.subspace import TFPC
 
@@ -109,11 +109,10 @@ def test_a_colour_means_one_thing_in_all_panels():
     figure = Figure()
     left, right = figure.subplots(1, 2)
     errors.trends(left, {name: {1: estimate(3)} for name in ("Cosine", "Euclidean")}, {"DTW": estimate(2)})
-    fix_colours(figure, {"Best cosine": colour_of(left, "Cosine")})
     scores = (np.arange(5.0) + 1, np.arange(5.0))
-    errors.det_curves(right, dict.fromkeys(["Raw", "DTW", "Euclidean", "Best cosine"], scores))
+    errors.det_curves(right, dict.fromkeys(["Raw", "DTW", "Euclidean", "Cosine"], scores))
     first, second = ({line.get_label(): line.get_color() for line in ax.lines} for ax in (left, right))
-    assert [second[name] for name in ("Best cosine", "Euclidean", "DTW")] == list(first.values())
+    assert [second[name] for name in ("Cosine", "Euclidean", "DTW")] == list(first.values())
     assert second["Raw"] not in first.values()
     assert colour_of(Figure().subplots(), "Raw") == first["Cosine"]  # each figure starts afresh
 

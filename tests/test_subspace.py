@@ -14,7 +14,7 @@ from voxspace.errors import InputError
 from voxspace.parallel import pmap
 from voxspace.scoring import PLDA, LinearSVM, LinearSVMCV
 from voxspace.subspace import LDA, LFDA, NDA, TFPC, lfda, nda, scatter
-from voxspace.subspace.lfda import local_scales
+from voxspace.subspace.lfda import _Distances
 
 
 def sample(sizes, d=5, seed=0):
@@ -169,7 +169,7 @@ def test_threads_do_not_matter(cls):
 
 
 def test_local_scales_have_the_known_values():
-    np.testing.assert_allclose(local_scales(np.c_[[0, 1, 3, 7, 15]], [2]), [[3, 2, 3, 6, 12]])
+    np.testing.assert_allclose(_Distances(np.c_[[0.0, 1, 3, 7, 15]]).scales([2]), [[3, 2, 3, 6, 12]])
 
 
 def test_lda_matches_scikit_learn():

@@ -48,14 +48,7 @@ def detect_speech(
 
 def speech_mask(samples: np.ndarray, energy: np.ndarray, analysis: Analysis, gate: Gate) -> np.ndarray:
     """`detect_speech` where `analysis` has already given the frames' energies."""
-    speech = _loud_frames(
-        energy,
-        round(gate.min_speech / analysis.shift),
-        round(gate.min_gap / analysis.shift),
-        float(analysis.silence_db),
-        float(gate.min_contrast_db),
-        float(gate.min_level_db),
-    )
+    speech = _loud_frames(energy, analysis, gate)
     if speech.any():
         return speech
     return np.full(len(energy), _is_trimmed_word(samples, energy, analysis, gate))
@@ -76,21 +69,16 @@ def _is_trimmed_word(samples: np.ndarray, energy: np.ndarray, analysis: Analysis
     return bool(spread > np.clip(2 * jitter, 10, 25))
 
 
-@njit(nogil=True, cache=True)
-def _loud_frames(
-    energy: np.ndarray,
-    min_speech: int,
-    min_gap: int,
-    silence_db: float,
-    min_contrast_db: float,
-    min_level_db: float,
-) -> np.ndarray:
-    """The frames above the threshold, smoothed. Durations are in frames."""
-    heard = energy[energy > silence_db + 1]
+def _loud_frames(energy: np.ndarray, analysis: Analysis, gate: Gate) -> np.ndarray:
+    """The frames above the threshold, smoothed."""
+    min_speech = round(gate.min_speech / analysis.shift)
+    min_gap = round(gate.min_gap / analysis.shift)
+    energy = energy.astype(np.float64)
+    heard = energy[energy > analysis.silence_db + 1]
     if len(heard) == 0:
-        return np.zeros(len(energy), np.bool_)
+        return np.zeros(len(energy), bool)
     background = np.sort(heard)[len(heard) // 20]
-    audible = energy > max(background + min_contrast_db, min_level_db)
+    audible = energy > max(background + gate.min_contrast_db, gate.min_level_db)
     audible = _flip_short_runs(audible, True, min_speech)
     if not audible.any():
         return audible
@@ -101,7 +89,6 @@ def _loud_frames(
     return _flip_short_runs(speech, False, min_gap)
 
 
-@njit(nogil=True, cache=True)
 def threshold(gaussians: np.ndarray) -> float:
     """The energy that is equally many deviations from both of `two_gaussians`, but at most midway between.
 

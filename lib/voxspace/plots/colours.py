@@ -1,11 +1,10 @@
 """Colours by name, so that one colour means one thing in all the panels of a figure."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from voxspace.plots.style import COLOURS
 
@@ -21,8 +20,3 @@ def colour_of(ax: Axes, name: object, palette: Sequence[str] = _PALETTE) -> str:
     given = _given.setdefault(ax.get_figure(root=True), {})
     used = list(given.values())
     return given.setdefault(str(name), min(palette, key=used.count))
-
-
-def fix_colours(figure: Figure, colours: Mapping[str, str]) -> None:
-    """Set the colours of some names before they are drawn, as when two names stand for one thing."""
-    _given.setdefault(figure, {}).update(colours)

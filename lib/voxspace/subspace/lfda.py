@@ -7,7 +7,6 @@ from typing import Self
 
 import numpy as np
 from joblib import cpu_count
-from numpy.typing import ArrayLike
 from scipy.linalg.lapack import dpotrf
 
 from voxspace.lazy import chunks
@@ -60,17 +59,6 @@ class LFDA(Discriminant):
         if others := [k for k in ks if k not in found]:
             found.update(zip(others, _scatters(classes, others, np.float64)[0], strict=True))
         return [found[estimator.n_neighbors] for estimator in estimators]
-
-
-def local_scales(x: ArrayLike, ks: Sequence[int]) -> np.ndarray:
-    """For each K, the distance from each point of one class to its K-th neighbour, or to its farthest.
-
-    Examples
-    --------
-    >>> local_scales([[0], [1], [3], [7], [15]], [2]).round(6).tolist()
-    [[3.0, 2.0, 3.0, 6.0, 12.0]]
-    """
-    return _Distances(np.asarray(x, float)).scales(ks)
 
 
 def _quick_scatters(classes: Classes, ks: list[int]) -> dict[int, Scatters]:
