@@ -23,8 +23,9 @@ figures: install
 
 bench: install
 	$(PYTHON) -m venv .venv-peer
-	.venv-peer/bin/python -m pip install --quiet metric-learn==0.7.0 "scikit-learn==1.7.*"
-	$(BIN)/python -m benchmarks
+	.venv-peer/bin/python -m pip install --quiet metric-learn==0.7.0 "scikit-learn==1.7.*" kaldi-native-fbank==1.23.0
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[whisper]" torch==2.13.0 transformers==5.27.1
+	$(BIN)/python -m benchmarks --write
 
 lint: install
 	$(BIN)/ruff check .

@@ -5,43 +5,77 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from benchmarks import peers
-from benchmarks.stages import STAGES
+from benchmarks.cases import CASES
 
-PARTS = [*STAGES, "streaming", "grids", "waits", "whisper"]
+PARTS = [*CASES, "streaming", "grids", "waits", "commands", "cluster", "whisper"]
+PAGE = peers.ROOT / "docs" / "performance.md"
+
+
+def streaming() -> Iterator[str]:
+    yield "| Hours | Checks and features (s) | HMM (s) | UBM and i-vectors (s) | Peak MB |"
+    yield "|--:|--:|--:|--:|--:|"
+    for hours in ("2", "20"):
+        with tempfile.TemporaryDirectory() as folder:
+            command = [sys.executable, "-m", "benchmarks.streaming", hours, folder]
+            yield subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+
+
+def report(name: str, lines: Iterable[str], write: bool) -> str:
+    """Print a table as it comes, and on request put it between its two markers in the page."""
+    kept = []
+    for line in lines:
+        print(line, flush=True)
+        kept.append(line)
+    print()
+    if write:
+        start = f"<!-- {name}: written by make bench -->"
+        end = f"<!-- end of {name} -->"
+        before, rest = PAGE.read_text(encoding="utf-8").split(start)
+        _, after = rest.split(end)
+        PAGE.write_text("\n".join([before + start, "", *kept, "", end + after]), encoding="utf-8")
+    return "\n".join(kept)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", default=PARTS, help=", ".join(PARTS))
-    parser.add_argument(
-        "--scales", nargs="+", type=float, default=[0.1, 1, 10], help="times the paper's size"
-    )
+    parser.add_argument("--seed", type=int, default=0, help="of the shapes that are drawn")
+    parser.add_argument("--write", action="store_true", help="put each whole table into the page")
     options = parser.parse_args()
-    if unknown := set(options.parts) - set(PARTS):
+    parts = set(options.parts)
+    if unknown := parts - set(PARTS):
         parser.error(f"no part is called {', '.join(unknown)}")
-    needed = {"hmm_training", "hmm_scoring", "svm_cv", "lfda", "nda"} if "grids" in options.parts else set()
-    scales = {*options.scales, 1} if needed else options.scales
-    seconds = peers.compare([name for name in STAGES if name in {*options.parts, *needed}], scales)
+    if "grids" in parts:
+        parts |= {"hmm_training", "hmm_scoring", "svm_cv", "lfda", "nda"}
+    peer_seconds: dict[str, float] = {}
+    stages = ""
+    if cases := [name for name in CASES if name in parts]:
+        stages = report(
+            "stages", peers.table(cases, options.seed, peer_seconds), options.write and cases == list(CASES)
+        )
     # The library is imported last: a child's peak memory starts from its parent's.
-    if "streaming" in options.parts:
-        print("\n| Hours | Checks and features (s) | HMM (s) | UBM and i-vectors (s) | Peak MB |")
-        print("|--:|--:|--:|--:|--:|", flush=True)
-        for hours in ("2", "20"):
-            with tempfile.TemporaryDirectory() as folder:
-                subprocess.run([sys.executable, "-m", "benchmarks.streaming", hours, folder], check=True)
+    if "streaming" in parts:
+        report("streaming", streaming(), options.write)
     with tempfile.TemporaryDirectory() as folder:
         os.environ["VOXSPACE_CACHE"] = f"{folder}/own"
-        from benchmarks import grids, waits, whisper
+        from benchmarks import cluster, commands, grids, waits, whisper
 
-        if "grids" in options.parts:
-            grids.compare(seconds)
-        if "waits" in options.parts:
-            waits.report(Path(folder))
-        if "whisper" in options.parts:
-            whisper.report()
+        tables = {
+            "waits": waits.table(Path(folder)),
+            "commands": commands.table(Path(folder, "now")),
+            "cluster": cluster.table(Path(folder)),
+            "grids": grids.table(peer_seconds),
+            "whisper": whisper.table(),
+        }
+        for name, lines in tables.items():
+            if name in parts:
+                report(name, lines, options.write)
+    if peers.TOO_FAR in stages:
+        sys.exit(f"A result differs from its peer's: see “{peers.TOO_FAR}” above.")
 
 
 main()

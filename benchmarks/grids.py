@@ -1,6 +1,7 @@
 """Whole grids from an empty cache, against the sum of the peers' measured stage times."""
 
 import time
+from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
@@ -73,9 +74,10 @@ def tfpc_grid(peer: dict[str, float]) -> tuple[float, float]:
     return time.perf_counter() - started, theirs
 
 
-def compare(peer: dict[str, float]) -> None:
-    """Print a Markdown table."""
-    print("\n| Grid | Ours (s) | Peers, summed (s) | Ratio |\n|---|--:|--:|--:|")
+def table(peer: dict[str, float]) -> Iterator[str]:
+    """The lines of a Markdown table."""
+    yield "| Grid | Ours (s) | Peers, summed (s) | Ratio |"
+    yield "|---|--:|--:|--:|"
     for title, grid in [("LFDA, Tables 2 to 5", lfda_grid), ("TFPC, one language's 20 systems", tfpc_grid)]:
         ours, theirs = grid(peer)
-        print(f"| {title} | {ours:.1f} | {theirs:,.0f} | **{theirs / ours:.1f}** |", flush=True)
+        yield f"| {title} | {ours:.1f} | ≈{theirs:,.0f} | **{theirs / ours:.1f}** |"

@@ -1,6 +1,6 @@
-"""The stages. Each function prepares one side's work at `scale` times the paper's size.
+"""The stages. Each function prepares one side's work on a problem of some shape. Both sides get the same arrays.
 
-Imports are local, since each side runs in a process of its own, and metric-learn in an environment of its own.
+Imports are local, since each side runs in a process of its own, and some peers in an environment of their own.
 """
 
 from collections.abc import Callable
@@ -31,206 +31,204 @@ def sequences(n: int, lengths: tuple[int, int], d: int, dtype: type = np.float32
     return [(centres[path] + rng.normal(size=(len(path), d))).astype(dtype) for path in paths]
 
 
-def _vectors(scale: float) -> tuple[np.ndarray, np.ndarray]:
+def _vectors(items: int, width: int, classes: int) -> tuple[np.ndarray, np.ndarray]:
     from voxspace.corpus.simulated import simulate_ivectors
 
-    x, y, _ = simulate_ivectors(n_items=round(200 * scale))
+    x, y, _ = simulate_ivectors(classes, items // classes, width)
     x -= x.mean(axis=0)
     x /= np.linalg.norm(x, axis=1, keepdims=True)
     return x, np.unique(y, return_inverse=True)[1]
 
 
-def hmm_training(side: str, scale: float) -> Work:
+def _emission_flops(gaussians: int, width: int) -> int:
+    return 2 * gaussians * (2 * width + 1)
+
+
+def hmm_training(side: str, states: int, mixtures: int, width: int, utterances: int, frames: int) -> Work:
     from voxspace.models import ErgodicHMM
 
-    data = sequences(round(80 * scale), (1500, 1500), 24)
-    flops = 1500 * len(data) * (4 * 48 * 49 + 6 * 24 * 24)
+    data = sequences(utterances, (frames, frames), width, np.float64)
     if side == "ours":
-        return Work(
-            lambda: ErgodicHMM(24, 2, STEPS, tol=0).fit(data), lambda m: m.history_[1], 1 / STEPS, flops
-        )
-    peer = ErgodicHMM(24, 2, 1).fit(data).to_hmmlearn().set_params(n_iter=1, implementation="scaling")
+        model = ErgodicHMM(states, mixtures, STEPS, tol=0)
+        flops = frames * utterances * (2 * _emission_flops(states * mixtures, width) + 6 * states**2)
+        return Work(lambda: model.fit(data), lambda m: m.history_[1], 1 / STEPS, flops)
+    peer = ErgodicHMM(states, mixtures, 1).fit(data).to_hmmlearn().set_params(n_iter=1, implementation=side)
     peer._init = lambda *_: None  # it runs k-means even when it is given a start
-    x = np.concatenate(data, dtype=float)
-    return Work(lambda: peer.fit(x, [1500] * len(data)), lambda m: m.monitor_.history[0] / len(x))
+    x = np.concatenate(data)
+    return Work(lambda: peer.fit(x, [frames] * utterances), lambda m: m.monitor_.history[0] / len(x))
 
 
-def hmm_scoring(side: str, scale: float) -> Work:
+def hmm_scoring(side: str, states: int, mixtures: int, width: int, utterances: int, frames: int) -> Work:
     from voxspace.models import ErgodicHMM
 
-    data = sequences(round(80 * scale), (1500, 1500), 24)
-    model = ErgodicHMM(24, 2, 3).fit(data[:8])
+    data = sequences(utterances, (frames, frames), width, np.float64)
+    model = ErgodicHMM(states, mixtures, 3).fit(data)
     if side == "ours":
-        return Work(partial(model.score_samples, data), flops=1500 * len(data) * (2 * 48 * 49 + 2 * 24 * 24))
-    peer = model.to_hmmlearn().set_params(implementation="scaling")
+        flops = frames * utterances * (_emission_flops(states * mixtures, width) + 2 * states**2)
+        return Work(partial(model.score_samples, data), flops=flops)
+    peer = model.to_hmmlearn().set_params(implementation=side)
     return Work(lambda: [peer.score(x) for x in data])
 
 
-def svm(side: str, scale: float) -> Work:
+def svm(side: str, **shape: int) -> Work:
     from sklearn.svm import LinearSVC
 
     from voxspace.scoring import LinearSVM
 
-    x, y = _vectors(scale)
+    x, y = _vectors(**shape)
     model = LinearSVM() if side == "ours" else LinearSVC(dual=side == "dual")
     return Work(lambda: model.fit(x, y), lambda m: m.coef_)
 
 
-def svm_cv(side: str, scale: float) -> Work:
+def svm_cv(side: str, **shape: int) -> Work:
     from sklearn.model_selection import GridSearchCV, PredefinedSplit
     from sklearn.svm import LinearSVC
 
     from voxspace.scoring import LinearSVMCV
     from voxspace.scoring.folds import grouped_folds
 
-    x, y = _vectors(scale)
+    x, y = _vectors(**shape)
     if side == "ours":
         return Work(lambda: LinearSVMCV(COSTS).fit(x, y), lambda m: 1 - m.errors_)
-    folds = list(PredefinedSplit(grouped_folds(y, np.arange(len(y)))).split())[: 1 if scale > 1 else 5]
-    peer = GridSearchCV(LinearSVC(dual=side == "dual"), {"C": COSTS}, cv=folds, n_jobs=-1, refit=scale <= 1)
-    answer = None if scale > 1 else lambda m: m.cv_results_["mean_test_score"]
-    return Work(lambda: peer.fit(x, y), answer, 5 / len(folds))
+    folds = PredefinedSplit(grouped_folds(y, np.arange(len(y))))
+    peer = GridSearchCV(LinearSVC(dual=side == "dual"), {"C": COSTS}, cv=folds, n_jobs=-1)
+    return Work(lambda: peer.fit(x, y), lambda m: m.cv_results_["mean_test_score"])
 
 
-def dtw(side: str, scale: float) -> Work:
-    data = sequences(round(150 * scale**0.5), (50, 90), 32, np.float32 if side == "ours" else np.float64)
-    if side == "ours":
-        from librosa.sequence import dtw as oracle
-        from scipy.spatial.distance import cdist
+def dtw(side: str, takes: int, shortest: int, stretch: int, width: int) -> Work:
+    data = sequences(takes, (shortest, shortest * stretch), width, np.float64)
+    if side != "ours":
+        from dtaidistance import dtw_ndim
 
-        from voxspace.dtw import dtw_distances
+        return Work(partial(dtw_ndim.distance_matrix_fast, data, parallel=True), None)
+    from librosa.sequence import dtw as oracle
+    from scipy.spatial.distance import cdist
 
-        def check(found: np.ndarray) -> None:
-            """dtaidistance has no symmetric steps, so the result is held to librosa's instead."""
-            cost = cdist(data[0], data[1])
-            total = oracle(C=cost, weights_mul=np.array([2, 1, 1]), backtrack=False)[-1, -1] + cost[0, 0]
-            np.testing.assert_allclose(found[0, 1], total / sum(cost.shape), rtol=1e-5)
+    from voxspace.dtw import dtw_distances
 
-        return Work(partial(dtw_distances, data), check, flops=34 * sum(map(len, data)) ** 2)
-    from dtaidistance import dtw_ndim
+    def check(found: np.ndarray) -> None:
+        """dtaidistance has no symmetric steps, so the result is held to librosa's instead."""
+        cost = cdist(data[0], data[1])
+        total = oracle(C=cost, weights_mul=np.array([2, 1, 1]), backtrack=False)[-1, -1] + cost[0, 0]
+        np.testing.assert_allclose(found[0, 1], total / sum(cost.shape), rtol=1e-5)
 
-    return Work(partial(dtw_ndim.distance_matrix_fast, data, parallel=True), None)
-
-
-def smoothing(side: str, scale: float) -> Work:
-    """The peer smooths each utterance on its own grid, so it is timed on six and its FPCA is left out."""
-    from skfda import FDataGrid
-    from skfda.misc.operators import LinearDifferentialOperator
-    from skfda.misc.regularization import L2Regularization
-    from skfda.preprocessing import smoothing as peer
-
-    from voxspace.functional import BasisSmoother, FunctionalPCA
-    from voxspace.functional.bases import make_basis
-
-    data, grid = sequences(round(6000 * scale), (50, 90), 32), np.logspace(-10, 2, 25)
-    if side == "ours":
-        fixed = BasisSmoother(penalty=grid[12]).fit([])
-        return Work(lambda: FunctionalPCA(5).fit_transform(data), lambda _: fixed.transform(data[:1]).ravel())
-    penalty = L2Regularization(LinearDifferentialOperator(2))
-    smoother = peer.BasisSmoother(make_basis("bspline", 15), regularization=penalty)
-    grids = [FDataGrid(x.T, np.linspace(0, 1, len(x))) for x in data[:6]]
-
-    def answer(_: object) -> np.ndarray:
-        smoother.set_params(smoothing_parameter=grid[12], return_basis=True)
-        return smoother.fit_transform(grids[0]).coefficients.ravel()
-
-    search = peer.validation.SmoothingParameterSearch(smoother, grid)
-    return Work(lambda: [search.fit(x).transform(x) for x in grids], answer, len(data) / 6)
+    return Work(partial(dtw_distances, data), check)
 
 
-def ubm(side: str, scale: float) -> Work:
+def ubm(side: str, gaussians: int, width: int, frames: int) -> Work:
     from sklearn.mixture import GaussianMixture
 
     from voxspace.models import UBM
 
-    data = sequences(round(120 * scale), (1000, 1000), 56)
+    data = sequences(frames // 1000, (1000, 1000), width)
     if side == "ours":
-        flops = 1000 * len(data) * 4 * 128 * 113
-        return Work(lambda: UBM(128, STEPS, tol=0).fit(data), lambda m: m.history_[5], 1 / STEPS, flops)
-    start, x = UBM(128, 1).fit(data), np.concatenate(data)
-    given = {"means_init": start.means_, "precisions_init": 1 / start.variances_}
-    given = {name: values.astype(np.float32) for name, values in given.items()} | {
-        "weights_init": start.weights_
-    }
-    peer = GaussianMixture(128, covariance_type="diag", max_iter=5, tol=0, **given)
+        flops = 1000 * len(data) * 2 * _emission_flops(gaussians, width)
+        return Work(lambda: UBM(gaussians, STEPS, tol=0).fit(data), lambda m: m.history_[5], 1 / STEPS, flops)
+    start = UBM(gaussians, 1).fit(data)
+    peer = GaussianMixture(
+        gaussians,
+        covariance_type="diag",
+        max_iter=5,
+        tol=0,
+        weights_init=start.weights_,
+        means_init=start.means_.astype(np.float32),
+        precisions_init=(1 / start.variances_).astype(np.float32),
+    )
+    x = np.concatenate(data)
     return Work(lambda: peer.fit(x), lambda m: m.lower_bound_, 1 / 6)  # it ends with a sixth E-step
 
 
-def lfda(side: str, scale: float) -> Work:
+def lfda(side: str, items: int, width: int, classes: int) -> Work:
     """metric-learn takes its local scales from the wrong axis, so the two cannot agree; the tests hold ours."""
-    x, y = _vectors(scale)
+    x, y = _vectors(items, width, classes)
     if side == "ours":
         from voxspace.subspace import LFDA
 
-        flops = 2 * len(x) * 400 * (3 * len(x) / 50 + 2.25 * 400)  # counted double, being float64
-        return Work(lambda: LFDA(200, 7, shrinkage=0).fit(x, y), None, flops=flops)
+        return Work(lambda: LFDA(width // 2, 7, shrinkage=0).fit(x, y), None)
     import metric_learn
 
-    return Work(lambda: metric_learn.LFDA(n_components=None if side == "dense" else 200, k=7).fit(x, y), None)
+    n_components = None if side == "dense" else width // 2
+    return Work(lambda: metric_learn.LFDA(n_components=n_components, k=7).fit(x, y), None)
 
 
-def nda(side: str, scale: float) -> Work:
+def nda(side: str, items: int, width: int, classes: int) -> Work:
+    """Past 20,000 items the peer is timed on five of the classes, and scaled."""
     from scipy.linalg import eigh
     from sklearn.neighbors import NearestNeighbors
 
     from voxspace.subspace import NDA
 
-    x, y = _vectors(scale)
+    x, y = _vectors(items, width, classes)
     if side == "ours":
-        return Work(
-            lambda: NDA(200, 11, 1, 0).fit(x, y), lambda m: m.between_scatter_, flops=800 * len(x) ** 2
-        )
+        return Work(lambda: NDA(width // 2, 11, 1, 0).fit(x, y), lambda m: m.between_scatter_)
 
     def fit(labels: range) -> np.ndarray:
-        own, between, centred = np.ones(len(x)), np.zeros((400, 400)), x.copy()
-        searches = [NearestNeighbors(n_neighbors=11, algorithm="brute").fit(x[y == c]) for c in labels]
+        own = np.ones(len(x))
+        between = np.zeros((width, width))
+        centred = x.copy()
+        searches = [NearestNeighbors(n_neighbors=11, algorithm=side).fit(x[y == c]) for c in labels]
         for c, search in zip(labels, searches, strict=True):
             own[y == c] = search.kneighbors()[0][:, -1]
             centred[y == c] -= x[y == c].mean(axis=0)
         for c, search in zip(labels, searches, strict=True):
             graph = search.kneighbors_graph(x[y != c], mode="distance")
-            far, graph.data = graph.data[10::11], np.full(graph.nnz, 1 / 11)
+            far = graph.data[10::11]
+            graph.data = np.full(graph.nnz, 1 / 11)
             weights = np.minimum(own[y != c], far) / (own[y != c] + far)
             gaps = (x[y != c] - graph @ x[y == c]) * np.sqrt(weights)[:, None]
             between += gaps.T @ gaps
         eigh(between, centred.T @ centred)
         return between
 
-    return Work(partial(fit, range(5)), None, 10) if scale > 1 else Work(partial(fit, range(50)))
+    if items > 20_000:
+        return Work(partial(fit, range(5)), None, classes / 5)
+    return Work(partial(fit, range(classes)))
 
 
-def mfcc(side: str, scale: float) -> Work:
-    clips = np.random.default_rng(0).standard_normal((round(120 * scale), 80_000), np.float32) / 10
+def mfcc(side: str, khz: int, seconds: int, minutes: int) -> Work:
+    """Each side pads 25 ms to a power of two. Kaldi's windows and filters differ, so only librosa is compared."""
+    from joblib import Parallel, delayed
+
+    rate = 1000 * khz
+    clips = (
+        np.random.default_rng(0).standard_normal((60 * minutes // seconds, rate * seconds), np.float32) / 10
+    )
     if side == "ours":
         from voxspace import features
         from voxspace.parallel import pmap
 
-        task = partial(features.mfcc, rate=8000, window=0.032)
-        return Work(partial(pmap, task, clips, local=True), lambda found: found[0][1:])
+        task = partial(features.mfcc, rate=rate)
+        return Work(partial(pmap, task, clips, local=True), lambda found: found[0][1:90])
+    library, _, way = side.partition(" ")
+    threads = Parallel(-1 if way == "threads" else 1, backend="threading")
+    if library == "kaldi":
+        return Work(lambda: threads(delayed(_kaldi_mfcc)(clip, rate) for clip in clips), None)
+    return Work(
+        lambda: threads(delayed(_librosa_mfcc)(clip, rate) for clip in clips), lambda found: found[0][1:90]
+    )
+
+
+def _librosa_mfcc(samples: np.ndarray, rate: int) -> np.ndarray:
     import librosa
-    from joblib import Parallel, delayed
 
-    def one(samples: np.ndarray) -> np.ndarray:
-        found = librosa.feature.mfcc(
-            y=librosa.effects.preemphasis(samples), sr=8000, n_mfcc=14, n_fft=256, hop_length=80,
-            window=np.hamming(256), center=False, n_mels=32, htk=True, mel_norm=None,
-        )  # fmt: skip
-        return found[1:].T * np.log(10) / 10
-
-    threads = Parallel(-1 if side == "threads" else 1, backend="threading")
-    return Work(lambda: threads(map(delayed(one), clips)), lambda found: found[0][1:])
+    width = rate // 40
+    n_fft = 2 ** (width - 1).bit_length()
+    found = librosa.feature.mfcc(
+        y=librosa.effects.preemphasis(samples), sr=rate, n_mfcc=14, n_fft=n_fft, hop_length=rate // 100,
+        window=np.pad(np.hamming(width), (0, n_fft - width)), center=False, n_mels=32, htk=True, mel_norm=None,
+    )  # fmt: skip
+    return found[1:].T * np.log(10) / 10
 
 
-#: Each stage's title, its peer, the peer's settings to choose the fastest from, and the relative tolerance.
-STAGES = {
-    "hmm_training": ("HMM training, an iteration", "hmmlearn", ["scaling"], 1e-4),
-    "hmm_scoring": ("HMM scoring", "hmmlearn", ["scaling"], 1e-4),
-    "svm": ("Linear SVM, one fit", "LinearSVC", ["primal", "dual"], 1e-2),
-    "svm_cv": ("Linear SVM, cross-validated", "GridSearchCV", ["primal", "dual"], 2e-2),
-    "dtw": ("DTW, all pairs", "dtaidistance", ["parallel"], 0),
-    "smoothing": ("Smoothing, GCV and FPCA", "scikit-fda", ["search"], 1e-4),
-    "ubm": ("UBM training, an iteration", "GaussianMixture", ["float32"], 1e-3),
-    "lfda": ("LFDA fit", "metric-learn", ["dense", "arpack"], 0),
-    "nda": ("NDA fit", "NearestNeighbors", ["brute"], 1e-4),
-    "mfcc": ("MFCC over a corpus", "librosa", ["serial", "threads"], 1e-3),
-}
+def _kaldi_mfcc(samples: np.ndarray, rate: int) -> np.ndarray:
+    import kaldi_native_fbank as kaldi
+
+    options = kaldi.MfccOptions()
+    options.frame_opts.samp_freq = rate
+    options.frame_opts.dither = 0
+    options.frame_opts.remove_dc_offset = False
+    options.mel_opts.num_bins = 32
+    computer = kaldi.OnlineMfcc(options)
+    computer.accept_waveform(rate, samples.tolist())  # quicker than giving it the array
+    computer.input_finished()
+    return np.array([computer.get_frame(frame) for frame in range(computer.num_frames_ready)])

@@ -1,67 +1,59 @@
-"""What users wait for."""
+"""What users wait for, beside the first release on the same machine."""
 
 import os
+import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
 
-import nbformat
-import numpy as np
-
-from voxspace.batch.notebooks import find_notebook
-from voxspace.batch.report import report_page
+from benchmarks.peers import ROOT
 from voxspace.corpus import load_corpus
-from voxspace.metrics.trials import TrialBootstrap
-from voxspace.record.results import load_runs
+
+RELEASE = "7af988f"
+_COMMAND = "from voxspace.cli import main; main()"
 
 
-def report(folder: Path) -> None:
-    """Print a Markdown table, working in an empty folder with nothing cached or compiled."""
+def seconds(checkout: Path, folder: Path, words: list[str]) -> float:
+    """Time a command of the voxspace in `checkout`, which works, caches and compiles into `folder`."""
+    folder.mkdir(exist_ok=True)
     environment = os.environ | {
+        "PYTHONPATH": str(checkout / "lib"),
         "VOXSPACE_CACHE": str(folder / "cache"),
         "NUMBA_CACHE_DIR": str(folder / "numba"),
     }
-
-    def row(title: str, work: Callable[[], object]) -> None:
-        started = time.perf_counter()
-        work()
-        print(f"| {title} | {time.perf_counter() - started:.2f} |", flush=True)
-
-    def command(title: str, line: str, *paths: str) -> None:
-        words = [sys.executable, "-c", line] if "import" in line else [program, *line.split(), *paths]
-        row(
-            title,
-            partial(subprocess.run, words, cwd=folder, env=environment, check=True, capture_output=True),
-        )
-
-    program = str(Path(sys.executable).with_name("voxspace"))
-    clips, phrases = (
-        load_corpus(name).table["path"].tolist() for name in ("demo-languages", "demo-speakers")
+    started = time.perf_counter()
+    subprocess.run(
+        [sys.executable, "-c", _COMMAND, *words], cwd=folder, env=environment, check=True, capture_output=True
     )
-    print("\n| Wait | Seconds |\n|---|--:|")
-    command("`make reports`, the first time, compiling included", "run")
-    command("`make reports` again", "run")
-    command("`run tfpc` again with one more component count", "run tfpc -p order0=8,12,16,20,24")
-    command("`import voxspace`", "import voxspace")
-    command("`voxspace --help`", "--help")
-    command("`import voxspace.systems`", "import voxspace.systems")
-    command("`train language` on the demo's 480 clips", "train language demo-languages --out language.npz")
-    command("`identify`, 1 file", "identify language.npz", clips[0])
-    command("`identify`, 1,000 Opus files of about 4.5 s", "identify language.npz", *(clips * 3)[:1000])
-    command("`train speaker` on the demo's 270 clips", "train speaker demo-speakers --out speaker.npz")
-    command("`enroll`, 3 files", "enroll speaker.npz --out voice.npz", *phrases[:3])
-    command("`verify`, 1 file", "verify speaker.npz voice.npz", phrases[3])
-    command("`verify`, 1,000 files", "verify speaker.npz voice.npz", *(phrases * 4)[:1000])
-    enrolled, tested, scores = np.random.default_rng(0).integers([[30], [30], [10**6]], size=(3, 200_000))
-    row(
-        "An EER's interval: 200,000 trials, 1,000 resamples",
-        lambda: TrialBootstrap(enrolled, tested).eer(scores),
-    )
-    runs, executed = (
-        load_runs(folder / "reports/tfpc/record.json"),
-        nbformat.read(folder / "reports/tfpc/tfpc.ipynb", 4),
-    )
-    row("Rendering a report", lambda: report_page(find_notebook("tfpc"), runs, [executed]))
+    return time.perf_counter() - started
+
+
+def table(folder: Path) -> Iterator[str]:
+    """The lines of a Markdown table. Each side starts with nothing cached or compiled."""
+    release = folder / "release"
+    subprocess.run(["git", "archive", "--output", folder / "release.tar", RELEASE], cwd=ROOT, check=True)
+    shutil.unpack_archive(folder / "release.tar", release)
+    clips = load_corpus("demo-languages").table["path"].tolist()
+    takes = load_corpus("demo-speakers").table["path"].tolist()
+    in_both = [
+        ("`make reports`, the first time, compiling included", "run", []),
+        ("`make reports` again", "run", []),
+        ("`train language` on the demo's 480 clips", "train language demo-languages --out language.npz", []),
+        ("`identify`, 1 file", "identify language.npz", clips[:1]),
+        ("`identify`, 1,000 Opus files of about 4.5 s", "identify language.npz", (clips * 3)[:1000]),
+        ("`train speaker` on the demo's 270 clips", "train speaker demo-speakers --out speaker.npz", []),
+        ("`enroll`, 3 files", "enroll speaker.npz --out voice.npz", takes[:3]),
+        ("`verify`, 1 file", "verify speaker.npz voice.npz", takes[3:4]),
+        ("`verify`, 1,000 files", "verify speaker.npz voice.npz", (takes * 4)[:1000]),
+        ("`voxspace --help`", "--help", []),
+    ]
+    yield "| Wait | Seconds | In 0.1.0 | Ratio |"
+    yield "|---|--:|--:|--:|"
+    for title, line, paths in in_both:
+        words = line.split() + paths
+        n_runs = 3 if len(paths) == 1 else 1  # one decision is quick to repeat, and may first compile
+        now = min(seconds(ROOT, folder / "now", words) for _ in range(n_runs))
+        then = min(seconds(release, folder / "then", words) for _ in range(n_runs))
+        yield f"| {title} | {now:.2f} | {then:.2f} | **{then / now:.2f}** |"

@@ -1,7 +1,7 @@
 """Whisper's detection of language, beside faster-whisper's in int8. Converting its checkpoint takes transformers."""
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from time import process_time
 
 import numpy as np
@@ -36,8 +36,8 @@ def peer():
         return WhisperModel(folder, device="cpu", compute_type="int8", cpu_threads=1)
 
 
-def report() -> None:
-    """Print each side's processor time on the same clips. They take turns, so that both meet the same load."""
+def table() -> Iterator[str]:
+    """Each side's processor time on the same clips. They take turns, so that both meet the same load."""
     corpus = load_corpus("voxlingua-dev")
     rows = spread(len(corpus), N_CLIPS)
     recordings = [corpus.clips[row].read(RATE) for row in rows]
@@ -60,8 +60,8 @@ def report() -> None:
                 seconds[side] += process_time() - start
     hours = sum(map(len, recordings)) / RATE / 3600
     slowest = max(seconds.values())
-    print(f"\n| Whisper's detection | CPU s an hour | Times faster | Right, of {len(rows)} clips |")
-    print("|---|--:|--:|--:|")
+    yield f"| Whisper's detection | CPU s an hour | Times faster | Right, of {len(rows)} clips |"
+    yield "|---|--:|--:|--:|"
     for side, spent in seconds.items():
         n_right = np.sum(languages == answers[side])
-        print(f"| {side} | {spent / hours:.1f} | {slowest / spent:.1f} | {n_right} |")
+        yield f"| {side} | {spent / hours:.1f} | {slowest / spent:.1f} | {n_right} |"
