@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: install reports figures lab bench lint test test-all
@@ -23,8 +23,8 @@ figures: install
 
 bench: install
 	$(PYTHON) -m venv .venv-peer
-	.venv-peer/bin/python -m pip install --quiet metric-learn==0.7.0 "scikit-learn==1.7.*" kaldi-native-fbank==1.23.0
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[whisper]" torch==2.13.0 transformers==5.27.1
+	.venv-peer/bin/python -m pip install --quiet metric-learn==0.7.0 "scikit-learn==1.7.*" kaldi-native-fbank==1.24.0
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[whisper]" torch==2.16.0 transformers==5.27.1
 	$(BIN)/python -m benchmarks --write
 
 lint: install

@@ -4,7 +4,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python>=3.11
+  - python=3.14
   - av
   - babel
   - beautifulsoup4>=4.11
@@ -30,7 +30,7 @@ dependencies:
   - pydantic>=2.7
   - pyyaml
   - requests
-  - scikit-learn>=1.6
+  - scikit-learn>=1.10
   - scipy
   - pysoundfile
   - soxr-python

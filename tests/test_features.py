@@ -189,7 +189,7 @@ OTHER_SETTINGS = {
 def test_every_setting_of_the_front_end_is_used(speech, name):
     usual = FrontEnd()(speech)
     changed = FrontEnd(**{name: OTHER_SETTINGS[name]})(speech)
-    assert not all(map(np.array_equal, usual, changed))
+    assert not all(map(np.array_equal, usual, changed, strict=True))
 
 
 def test_preemphasis_is_the_first_difference_and_leaves_the_energy_alone(speech):
@@ -206,7 +206,7 @@ def test_several_warps_at_once_equal_each_alone(speech):
     warps = [0.84, 1.0, 1.16]
     for warp, together in zip(warps, front.at_warps(speech, warps), strict=True):
         alone = replace(front, warp=warp)(speech)
-        assert all(map(np.array_equal, together, alone))
+        assert all(map(np.array_equal, together, alone, strict=True))
 
 
 @pytest.mark.slow

@@ -14,7 +14,7 @@ def test_the_conda_environment_lists_every_dependency():
     wanted = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     listed = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
     from_conda = {RENAMED.get(x, x) for x in listed[:-1]}
-    assert {*from_conda, *listed[-1]["pip"]} - {"python>=3.11", "pip", "--editable ."} == set(wanted)
+    assert {*from_conda, *listed[-1]["pip"]} - {"python=3.14", "pip", "--editable ."} == set(wanted)
 
 
 @pytest.mark.slow

@@ -62,8 +62,9 @@ def by_hand(sweep, projection, fold=0, shortest=0):
         steps += [clone(projection), StandardScaler(with_std=False), Normalizer()]
     model = make_pipeline(*steps, LinearSVMCV(COSTS))
     x = sweep.vectors[fold]
-    model.fit(x[train], sweep.labels[train], linearsvmcv__groups=sweep.groups[train])
-    return model.predict(x[dev]).tolist(), model.predict(x[test]).tolist()
+    names, codes = np.unique(sweep.labels, return_inverse=True)
+    model.fit(x[train], codes[train], linearsvmcv__groups=sweep.groups[train])
+    return names[model.predict(x[dev])].tolist(), names[model.predict(x[test])].tolist()
 
 
 def swept(sweep, candidate, fold=0):
@@ -181,9 +182,8 @@ def test_a_redefined_class_and_a_changed_instance_are_computed_again(sweep):
 
 
 def test_an_earlier_fit_on_all_items_is_forgotten(sweep):
-    fitted = NeighborhoodComponentsAnalysis(2, warm_start=True, max_iter=3).fit(
-        sweep.vectors[0], sweep.labels
-    )
+    codes = np.unique(sweep.labels, return_inverse=True)[1]
+    fitted = NeighborhoodComponentsAnalysis(2, warm_start=True, max_iter=3).fit(sweep.vectors[0], codes)
     assert swept(sweep, Candidate(fitted)) == by_hand(sweep, fitted)
 
 

@@ -8,20 +8,17 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache, partial
-from typing import Any, TypeVar
+from typing import Any
 
 from voxspace.errors import InputError
 from voxspace.progress import running_shell, track
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 SCHEDULER_VARIABLE = "VOXSPACE_SCHEDULER"
 _thread = threading.local()
 _limiting = threading.Lock()
 
 
-def imap(
+def imap[T, U](
     func: Callable[[T], U], items: Iterable[T], *, label: str | None = None, local: bool = False
 ) -> Iterator[U]:
     """Yield ``func(item)`` for each item, in order, computed in parallel.
@@ -49,7 +46,7 @@ def imap(
     yield from track(results, label, len(items)) if label else results
 
 
-def pmap(
+def pmap[T, U](
     func: Callable[[T], U], items: Iterable[T], *, label: str | None = None, local: bool = False
 ) -> list[U]:
     """`imap` as a list."""
@@ -99,12 +96,12 @@ def _in_task() -> Iterator[None]:
         _thread.in_task = before
 
 
-def _task(func: Callable[[T], U], item: T) -> U:
+def _task[T, U](func: Callable[[T], U], item: T) -> U:
     with _in_task():
         return func(item)
 
 
-def _on_threads(func: Callable[[T], U], items: list[T], brief: bool) -> Iterator[U]:
+def _on_threads[T, U](func: Callable[[T], U], items: list[T], brief: bool) -> Iterator[U]:
     from joblib import Parallel, delayed
 
     with single_threaded(), _Tasks(func) as task:
@@ -115,7 +112,7 @@ def _on_threads(func: Callable[[T], U], items: list[T], brief: bool) -> Iterator
             yield from _quietly(run(delayed(task)(item) for item in items))
 
 
-def _quietly(results: Generator[U, None, None]) -> Iterator[U]:
+def _quietly[U](results: Generator[U]) -> Iterator[U]:
     """Closing joblib's generator early makes it warn of cancelled tasks. An exception cancels them too."""
     try:
         for result in results:  # noqa: UP028  (`yield from` would close it)
@@ -146,7 +143,7 @@ class _Tasks:
             with self._lock:
                 self._threads.discard(thread)
 
-    def __enter__(self) -> "_Tasks":
+    def __enter__(self) -> _Tasks:
         if shell := running_shell():
             _stop_with_cells(shell)
         _unfinished.add(self)
@@ -189,14 +186,14 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(cpu_count())
 
 
-def _on_cluster(func: Callable[[T], U], items: list[T], address: str) -> Iterator[U]:
+def _on_cluster[T, U](func: Callable[[T], U], items: list[T], address: str) -> Iterator[U]:
     host = _host(address)
     run = host.parallel()
     packer = host.packer()
     yield from _quietly(run(host.calls(packer, partial(_remote_task, func), items)))
 
 
-def _remote_task(func: Callable[[T], U], item: T) -> U:
+def _remote_task[T, U](func: Callable[[T], U], item: T) -> U:
     with single_threaded():
         return _task(func, item)
 

@@ -14,11 +14,9 @@ import uuid
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from tqdm import tqdm
-
-T = TypeVar("T")
 
 #: Set by the runner in its kernels, whose bars are plain text that it passes on and keeps out of reports.
 TEXT_VARIABLE = "VOXSPACE_TEXT_PROGRESS"
@@ -94,7 +92,7 @@ class _Clock(threading.Thread):
 _clock: _Clock | None = None
 
 
-def track(iterable: Iterable[T], label: str, total: int) -> Iterator[T]:
+def track[T](iterable: Iterable[T], label: str, total: int) -> Iterator[T]:
     """Pass `iterable` through, showing a bar in a notebook or a terminal if it takes a while."""
     is_outermost = _clock is None
     clock = _start_clock()

@@ -48,7 +48,7 @@ def checked_samples(samples: ArrayLike) -> np.ndarray:
     if x.dtype.kind in "iu" and x.itemsize <= 2:
         scale = 1 << (8 * x.itemsize - 1)
     else:
-        scale = full_scale(max(floats.max(initial=0), -floats.min(initial=0)), x.dtype.kind in "iu")
+        scale = full_scale(float(max(floats.max(initial=0), -floats.min(initial=0))), x.dtype.kind in "iu")
     if x.dtype.kind == "u":
         floats = floats - np.float32(1 << (8 * x.itemsize - 1))
     return floats if scale == 1 else floats / scale

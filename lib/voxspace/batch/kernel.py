@@ -38,7 +38,7 @@ logging.getLogger("papermill").addFilter(
 class _Terminal:
     """Passes on what a kernel writes to the terminal. Of kernels that run at once, the first draws its bars."""
 
-    running: ClassVar[list["_Terminal"]] = []
+    running: ClassVar[list[_Terminal]] = []
 
     def __enter__(self) -> Self:
         self.running.append(self)

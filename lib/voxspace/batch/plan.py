@@ -1,5 +1,7 @@
 """From what the user asked for to a list of executions, all checked before any starts."""
 
+from __future__ import annotations
+
 import importlib
 import math
 import os
@@ -177,7 +179,7 @@ def _lacking(extra: str) -> str:
     return ""
 
 
-def _corpus(job: Job, chosen: bool) -> "Corpus | None":
+def _corpus(job: Job, chosen: bool) -> Corpus | None:
     """Load a job's corpus, which downloads and checks it."""
     from voxspace.corpus import load_corpus
 
@@ -188,11 +190,11 @@ def _corpus(job: Job, chosen: bool) -> "Corpus | None":
     return load_corpus(job.parameters["corpus"], skip_bad=skip_bad, task=task if chosen else None)
 
 
-def _corpus_key(corpus: "Corpus") -> str:
+def _corpus_key(corpus: Corpus) -> str:
     return digest(corpus.digest, corpus.name, corpus.origin, corpus.layout, corpus.credit, corpus.notes)
 
 
-def _objection(job: Job, corpus: "Corpus", chosen: bool) -> str:
+def _objection(job: Job, corpus: Corpus, chosen: bool) -> str:
     """Say why the notebook is not for this kind of corpus."""
     task = job.notebook.about["task"]
     contents = job.notebook.about.get("content")
@@ -204,7 +206,7 @@ def _objection(job: Job, corpus: "Corpus", chosen: bool) -> str:
     return ""
 
 
-def _refusal(job: Job, corpus: "Corpus") -> str:
+def _refusal(job: Job, corpus: Corpus) -> str:
     """Say what a bundled notebook would find lacking in the corpus's labels. A copy may have been changed."""
     from voxspace.protocols.splits import require_languages
     from voxspace.protocols.trials import require_phrases

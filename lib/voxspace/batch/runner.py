@@ -68,7 +68,7 @@ def run_jobs(
 
 def _as_they_end(
     groups: dict[str, list[Job]], at_once: int, stop: threading.Event
-) -> Generator[tuple[str, Series, Path], None, None]:
+) -> Generator[tuple[str, Series, Path]]:
     """Each notebook's name, runs and folder.
 
     While one kernel imports, compiles or draws on a single core, another can use the rest. One notebook's

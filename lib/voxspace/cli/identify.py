@@ -1,5 +1,7 @@
 """The command ``identify``."""
 
+from __future__ import annotations
+
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -69,7 +71,7 @@ def identify(
     sys.exit(2 if any(failed) else 0)
 
 
-def describe_other(model: "LanguageIdentifier") -> str:
+def describe_other(model: LanguageIdentifier) -> str:
     """How well a model can tell speech in none of its languages."""
     errors = model.other_errors_
     if errors is None:
@@ -89,7 +91,7 @@ def describe_other(model: "LanguageIdentifier") -> str:
     )
 
 
-def _identifier(model: str, checkpoint: str | None, closed_set: bool) -> "Identifier":
+def _identifier(model: str, checkpoint: str | None, closed_set: bool) -> Identifier:
     with lasting_objects():
         from voxspace.systems import LanguageIdentifier, WhisperIdentifier
 

@@ -65,7 +65,7 @@ class Host:
                 if name not in replies:
                     replies[name] = Queue(name, self._client)
                 replies[name].put(self._answer(kind, subject))
-            except (Exception, asyncio.CancelledError):  # a lost connection, which also fails the tasks
+            except Exception, asyncio.CancelledError:  # a lost connection, which also fails the tasks
                 time.sleep(0.1)
 
     def _answer(self, kind: str, subject: Any) -> dict[str, bytes | None]:

@@ -22,7 +22,7 @@ MESSAGE_BYTES = 2**22  # entries travel in batches of about this size, since a r
 _PATIENCE_SECONDS = 5  # between looks at whether the task is still wanted
 _SHARED_OBJECTS = 16
 _CLIENTS = 4
-_current: ContextVar["_Link"] = ContextVar("link")
+_current: ContextVar[_Link] = ContextVar("link")
 
 
 class _Link:

@@ -1,5 +1,7 @@
 """Input: audio files, and corpora of every layout as one validated table."""
 
+from __future__ import annotations
+
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 

@@ -97,7 +97,7 @@ class Corpus:
         columns = [self.table[name].tolist() for name in ("id", *LABELS, "duration")]
         return hashlib.sha256(ascii([columns, self.item_digests]).encode()).hexdigest()
 
-    def select(self, which: ArrayLike) -> "Corpus":
+    def select(self, which: ArrayLike) -> Corpus:
         """Return the items picked by a boolean mask or by positions, as a corpus."""
         chosen = np.asarray(which)
         rows = np.arange(len(self))[chosen if chosen.size else slice(0)]

@@ -114,7 +114,7 @@ def _is_whole(archive: Path) -> bool:
             stream.seek(0, os.SEEK_END)
     except EOFError:
         return False
-    except (zlib.error, gzip.BadGzipFile):
+    except zlib.error, gzip.BadGzipFile:
         pass  # damaged rather than short, which unpacking reports
     return True
 

@@ -82,7 +82,7 @@ class Listing:
             lines.append(_fault_line(rows, list(places)[1:], MOST_NAMED if are_files else _FEW))
         return [printable(line) for line in lines]
 
-    def reject(self, mask: "pd.Series[bool] | NDArray[np.bool_]", why: "str | pd.Series[str]") -> None:
+    def reject(self, mask: pd.Series[bool] | NDArray[np.bool_], why: str | pd.Series[str]) -> None:
         """Mark the rows of `mask` as unusable, adding to what is already wrong with them."""
         if mask.any():
             fault = self.table["fault"]

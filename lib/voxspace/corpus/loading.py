@@ -156,7 +156,7 @@ def _attach_content(listing: Listing, root: Path) -> None:
         table["sound"] = [hash((np.asarray(x, float) + 0.0).tobytes()) for x in arrays]
         table[["start", "end", "channel"]] = np.nan
         return
-    table["span"] = list(map(_span, table["start"], table["end"]))
+    table["span"] = list(map(_span, table["start"], table["end"], strict=True))
     attach_audio(listing, root)
 
 

@@ -90,5 +90,5 @@ def _as_on_disk(path: str, names_in: Callable[[str], dict[str, str]]) -> str:
 def _names_in(folder: str) -> dict[str, str]:
     try:
         return {unicodedata.normalize("NFC", name): name for name in os.listdir(folder or ".")}
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return {}

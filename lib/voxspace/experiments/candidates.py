@@ -47,7 +47,7 @@ class Candidate:
         known = self.projection is None or type(self.projection) in (LDA, NDA, LFDA)
         return known and all(isinstance(value, Real | str | None) for value in self.settings.values())
 
-    def changed(self, **settings: Any) -> "Candidate":
+    def changed(self, **settings: Any) -> Candidate:
         """The candidate with other values for those of `settings` that its projection has."""
         relevant = {name: value for name, value in settings.items() if name in self.settings}
         if not relevant:
@@ -90,12 +90,13 @@ class CheckedProjection(BaseEstimator):
         return self
 
     def fit_transform(self, x: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        codes = np.unique(labels, return_inverse=True)[1]  # some of scikit-learn's transformers refuse text
         with _blamed(self.name, f"in training on {len(x):,} vectors of {x.shape[1]} dimensions"):
             self.fitted_ = _seeded(clone(self.transformer, safe=False), self.seed)
             if hasattr(self.fitted_, "fit_transform"):
-                output = self.fitted_.fit_transform(x, labels.copy())
+                output = self.fitted_.fit_transform(x, codes)
             else:
-                self.fitted_.fit(x, labels.copy())
+                self.fitted_.fit(x, codes)
                 output = self.fitted_.transform(x)
         vectors = self._usable(output, len(x))
         self.width_ = vectors.shape[1]

@@ -5,7 +5,7 @@ import numbers
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -24,7 +24,6 @@ from voxspace.storage.cache import cached
 from voxspace.storage.digest import digest
 from voxspace.subspace import TFPC
 
-Key = TypeVar("Key")
 TASK_SIZE = 4  # languages, as in the paper
 _CLIPS_A_TASK = 64
 _REMEMBERED_BYTES = 2**28  # seven hours of cepstra
@@ -50,7 +49,7 @@ class Outcome(NamedTuple):
         """The mean over the repeats."""
         return average(self.rates)
 
-    def gain(self, other: "Outcome") -> Result:
+    def gain(self, other: Outcome) -> Result:
         """The paired difference of two rates."""
         return minus(self.rate, other.rate)
 
@@ -128,7 +127,7 @@ class HMMSweep:
         self._bootstrap = EvaluationSet(corpus, [self._ever_tested], seed).bootstrap
         self._lengths = _lengths(utterances)
 
-    def run(
+    def run[Key](
         self, systems: Mapping[Key, HMMSystem], label: str = "HMMs", *, one_filter: bool = False
     ) -> dict[Key, Outcome]:
         """Each system's outcome, under its key. The sweep remembers nothing: a second call reads the cache.
@@ -153,7 +152,7 @@ class HMMSweep:
             matrices.append(scores)
             if reason := self._too_few_frames(system, width):
                 return Outcome(matrices[0], [reason] * len(self.repeats))
-        return Outcome(matrices[0], list(map(self._rate, matrices, self._tested)))
+        return Outcome(matrices[0], list(map(self._rate, matrices, self._tested, strict=True)))
 
     def _obstacle(self, system: HMMSystem) -> str:
         """Why this corpus rules a system out, or nothing."""

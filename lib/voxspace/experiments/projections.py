@@ -96,7 +96,7 @@ class ProjectionSweep:
         self._known: dict[Cell, np.ndarray] = {}
         self._ranks: dict[float, list[_Ranks]] = {}
 
-    def variant(self, share: float = 1, **steps: bool) -> "ProjectionSweep":
+    def variant(self, share: float = 1, **steps: bool) -> ProjectionSweep:
         """The sweep with other `Steps`, or with a random `share` of each language's training items."""
         if share == 1 and replace(self.steps, **steps) == self.steps:
             return self
@@ -209,7 +209,7 @@ class ProjectionSweep:
             for candidate, decided in zip(job.candidates, results, strict=True):
                 self._known[job.fold, candidate] = decided
 
-    def _job(self, fold: int, min_duration: float, candidates: list[Candidate]) -> "_Job":
+    def _job(self, fold: int, min_duration: float, candidates: list[Candidate]) -> _Job:
         train = self.training(fold, min_duration)
         return _Job(
             fold,

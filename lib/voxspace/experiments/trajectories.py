@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property, partial
 from itertools import product
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 from sklearn.base import clone
@@ -33,7 +33,6 @@ from voxspace.systems.speaker.scorers import unit_rows
 Scorer = Callable[[np.ndarray, np.ndarray], np.ndarray]  # (n, d) enrolments, (m, d) tests -> (n, m)
 Folded = Mapping[int, Sequence[np.ndarray]]  # every item's trajectory, as each fold sees it
 Vectors = tuple[np.ndarray, np.ndarray]  # of one block's enrolments, and of its tests
-K = TypeVar("K")
 
 STANDARDISED_DTW = "DTW, features standardised"
 PLAIN_DTW = "DTW, features not standardised"
@@ -115,7 +114,7 @@ def both_dtws(trials: Trials, sequences: Sequence[np.ndarray]) -> dict[str, np.n
     }
 
 
-def percent_eers(trials: Trials, scores: Mapping[K, np.ndarray]) -> dict[K, Estimate]:
+def percent_eers[K](trials: Trials, scores: Mapping[K, np.ndarray]) -> dict[K, Estimate]:
     """Each system's equal error rate in percent, with one threshold for all trials."""
     rates = pmap(trials.errors.eer, scores.values(), label="Intervals", local=True)
     return {key: 100 * rate for key, rate in zip(scores, rates, strict=True)}

@@ -1,5 +1,7 @@
 """The trajectory of one short phrase."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -41,7 +43,7 @@ class Trimmed:
         return x[start:stop]
 
 
-def phrase_rate(corpus: "Corpus") -> int:
+def phrase_rate(corpus: Corpus) -> int:
     """16 kHz, unless some of the audio has a narrower band."""
     return 16000 if corpus.clips and corpus.table["rate"].min() >= 16000 else 8000
 

@@ -66,8 +66,9 @@ def vector_basis(basis: Any, n_features: int) -> Any:
 
 def padded(arrays: Sequence[np.ndarray]) -> np.ndarray:
     """Stack an array for each feature, with zeros where its basis is smaller than the largest."""
-    shape = np.max([array.shape for array in arrays], axis=0)
-    return np.stack([np.pad(array, [(0, n) for n in shape - array.shape]) for array in arrays])
+    shapes = np.array([array.shape for array in arrays])
+    lacking = (shapes.max(axis=0) - shapes).tolist()
+    return np.stack([np.pad(array, [(0, n) for n in ns]) for array, ns in zip(arrays, lacking, strict=True)])
 
 
 def coefficients_in(basis: Any, fdata: Any) -> list[np.ndarray]:

@@ -122,7 +122,7 @@ class FunctionalPCA(TransformerMixin, BaseEstimator):
         """Fit on an ``FDataBasis``, feature by feature, since each may have a basis of its own."""
         self.basis_ = functions.basis
         curves = fdata.coefficients_in(self.basis_, functions)
-        fits = map(self._analyse, curves, self._feature_grams())
+        fits = map(self._analyse, curves, self._feature_grams(), strict=True)
         self.mean_, self.components_, self.eigenvalues_ = map(fdata.padded, zip(*fits, strict=True))
         return self._scores(fdata.padded(curves))
 

@@ -61,31 +61,31 @@ class Estimate:
         finite = self.values[1:][np.isfinite(self.values[1:])]
         return float(np.quantile(finite, expanded)) if len(finite) else float("nan")
 
-    def _apply(self, op: Callable[..., np.ndarray], other: "Estimate | float") -> "Estimate":
+    def _apply(self, op: Callable[..., np.ndarray], other: Estimate | float) -> Estimate:
         with np.errstate(divide="ignore", invalid="ignore"):
             values = op(self.values, other.values if isinstance(other, Estimate) else other)
         n_effective = min(self.n_effective, getattr(other, "n_effective", np.inf))
         return Estimate(values, self.n_groups, n_effective)
 
-    def __add__(self, other: "Estimate | float") -> "Estimate":
+    def __add__(self, other: Estimate | float) -> Estimate:
         return self._apply(operator.add, other)
 
-    def __sub__(self, other: "Estimate | float") -> "Estimate":
+    def __sub__(self, other: Estimate | float) -> Estimate:
         return self._apply(operator.sub, other)
 
-    def __mul__(self, other: "Estimate | float") -> "Estimate":
+    def __mul__(self, other: Estimate | float) -> Estimate:
         return self._apply(operator.mul, other)
 
-    def __truediv__(self, other: "Estimate | float") -> "Estimate":
+    def __truediv__(self, other: Estimate | float) -> Estimate:
         return self._apply(operator.truediv, other)
 
-    def __neg__(self) -> "Estimate":
+    def __neg__(self) -> Estimate:
         return self * -1
 
-    def __rsub__(self, other: float) -> "Estimate":
+    def __rsub__(self, other: float) -> Estimate:
         return -self + other
 
-    def __abs__(self) -> "Estimate":
+    def __abs__(self) -> Estimate:
         return Estimate(np.abs(self.values), self.n_groups, self.n_effective)
 
     __radd__ = __add__

@@ -17,7 +17,7 @@ class Lead(Estimate):
     each: tuple[Estimate, ...] = ()
     is_negated: bool = False
 
-    def __neg__(self) -> "Lead":
+    def __neg__(self) -> Lead:
         return replace(self, values=-self.values, is_negated=not self.is_negated)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from voxspace.storage.jit import njit
 
 BLOCK_FRAMES = 3000  # sized for the processor's cache
 HELD_BYTES = 2**28  # training data beyond this is read again on each pass
-T = TypeVar("T")
 
 
 class Block(NamedTuple):
@@ -105,7 +104,7 @@ def _fill(rows: np.ndarray, x: np.ndarray, centre: np.ndarray) -> None:
         rows[t, 2 * d] = 1
 
 
-def over_chunks(func: Callable[[Sequence], T], sequences: Sequence) -> list[T]:
+def over_chunks[T](func: Callable[[Sequence], T], sequences: Sequence) -> list[T]:
     """Apply `func` to slices of the sequences in parallel. Only lazy ones are worth sending to a cluster."""
     return pmap(func, _slices(sequences), local=not isinstance(sequences, Lazy))
 

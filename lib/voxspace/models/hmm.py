@@ -133,7 +133,7 @@ class ErgodicHMM(BaseEstimator):
         least = min(self.startprob_.min(), self.transmat_.min(), self.weights_.min())
         return least > gaussians.MIN_PROBABILITY / 2 and not self._needs_float64
 
-    def _packed(self) -> "_Packed":
+    def _packed(self) -> _Packed:
         n_states, n_mixtures = self.weights_.shape
         if self.startprob_.shape != (n_states,) or self.transmat_.shape != (n_states, n_states):
             raise InputError(f"The start and transition probabilities are not those of {n_states} states.")

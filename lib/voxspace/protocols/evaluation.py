@@ -1,5 +1,7 @@
 """Decisions on the items of some splits, and their errors with intervals."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 class EvaluationSet:
     """The items of one part of every split, pooled. Systems share its resamples, so differences are paired."""
 
-    def __init__(self, corpus: "Corpus", parts: Sequence[np.ndarray], seed: int = 0) -> None:
+    def __init__(self, corpus: Corpus, parts: Sequence[np.ndarray], seed: int = 0) -> None:
         self.table = corpus.table.iloc[np.concatenate(parts)].reset_index(drop=True)
         self.labels = self.table["language"].to_numpy(str)
         self.languages = np.unique(self.labels)

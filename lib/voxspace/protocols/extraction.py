@@ -1,5 +1,7 @@
 """Features of a whole corpus, computed in parallel and read back from the cache when needed."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -25,8 +27,8 @@ _TASKS = 128  # about the most, since each leaves a file in the cache
 
 
 def extract(
-    corpus: "Corpus", front: Callable[[np.ndarray], Any], *, rate: int | None = None, skip_bad: bool = False
-) -> tuple["Corpus", Lazy[Any]]:
+    corpus: Corpus, front: Callable[[np.ndarray], Any], *, rate: int | None = None, skip_bad: bool = False
+) -> tuple[Corpus, Lazy[Any]]:
     """Apply `front` to every clip, and return the corpus with a lazy sequence of the results.
 
     Parameters
@@ -64,7 +66,7 @@ def extract(
 
 
 def holds_speech(
-    corpus: "Corpus",
+    corpus: Corpus,
     front: Callable[[np.ndarray], Any],
     *,
     rate: int | None = None,
@@ -80,7 +82,7 @@ def spoken(features: Any) -> bool:
 
 
 def _lazy_features(
-    corpus: "Corpus", front: Callable[[np.ndarray], Any], rate: int | None, keep: bool
+    corpus: Corpus, front: Callable[[np.ndarray], Any], rate: int | None, keep: bool
 ) -> Lazy[Any]:
     clips = corpus.clips
     if not callable(front) or isinstance(front, type):
@@ -100,7 +102,7 @@ def _lazy_features(
     return Lazy(stored, clips)
 
 
-def _rate(corpus: "Corpus", front: Callable[[np.ndarray], Any], given: int | None) -> int:
+def _rate(corpus: Corpus, front: Callable[[np.ndarray], Any], given: int | None) -> int:
     stated = getattr(front, "rate", None)
     if given is not None and stated is not None and given != stated:
         raise InputError(f"rate is {given}, but the front end is made for {stated} Hz.")

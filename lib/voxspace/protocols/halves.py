@@ -1,5 +1,7 @@
 """Splits that have a development part, and yet train on all the folds but one."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def halved_splits(
-    corpus: "Corpus", n_folds: int, seed: int, paper: Split | None = None
+    corpus: Corpus, n_folds: int, seed: int, paper: Split | None = None
 ) -> tuple[list[Split], str]:
     """`choose_splits`, but each held-out fold is halved, and each half is the other's development part.
 

@@ -1,5 +1,7 @@
 """Divide a language corpus into parts that share no speaker."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
@@ -31,7 +33,7 @@ class Split(NamedTuple):
     test: np.ndarray
 
 
-def require_languages(corpus: "Corpus", languages: Sequence[str] = (), min_speakers: int = 3) -> "Corpus":
+def require_languages(corpus: Corpus, languages: Sequence[str] = (), min_speakers: int = 3) -> Corpus:
     """Keep the named languages, or all labelled items, and refuse what cannot give an honest experiment."""
     table = corpus.table
     present = sorted(set(table["language"]) - {""})
@@ -63,7 +65,7 @@ def _or_keep(languages: list[str]) -> str:
     return or_set("keep the other languages", "languages", languages) if len(languages) > 1 else ""
 
 
-def given_split(corpus: "Corpus") -> Split | None:
+def given_split(corpus: Corpus) -> Split | None:
     """The corpus's own split, if it has training and test items; each must hold every language."""
     split = corpus.table["split"].to_numpy(str)
     languages = corpus.table["language"].to_numpy(str)
@@ -94,7 +96,7 @@ def rotating_splits(labels: np.ndarray, folds: np.ndarray, *, dev: bool) -> list
     return splits
 
 
-def sized_split(corpus: "Corpus", items: Sizes, speakers: Sizes | None = None, seed: int = 0) -> Split:
+def sized_split(corpus: Corpus, items: Sizes, speakers: Sizes | None = None, seed: int = 0) -> Split:
     """Draw so many training, development and test items a language, from so many speakers each.
 
     A language with too few is divided in the same proportions. Speakers take turns to give their longest
@@ -117,7 +119,7 @@ def sized_split(corpus: "Corpus", items: Sizes, speakers: Sizes | None = None, s
 
 
 def choose_splits(
-    corpus: "Corpus", n_folds: int, seed: int, *, dev: bool, paper: Split | None = None
+    corpus: Corpus, n_folds: int, seed: int, *, dev: bool, paper: Split | None = None
 ) -> tuple[list[Split], str]:
     """The corpus's own split, else the paper's, else grouped folds; and a sentence that says which."""
     labels = corpus.table["language"].to_numpy(str)
@@ -152,7 +154,7 @@ def _with_development(split: Split, labels: np.ndarray, speakers: np.ndarray, se
     return Split(pool[inner.train], pool[inner.test], split.test)
 
 
-def usual_languages(corpus: "Corpus", usual: Mapping[str, str] = LARGE_LANGUAGES) -> list[str]:
+def usual_languages(corpus: Corpus, usual: Mapping[str, str] = LARGE_LANGUAGES) -> list[str]:
     """The languages that `usual` lists for this layout of corpus, if it has them all; else none, meaning all."""
     wanted = usual.get(corpus.layout, usual.get(corpus.name, "")).split()
     return wanted if set(wanted) <= set(corpus.table["language"]) else []

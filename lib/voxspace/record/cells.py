@@ -10,7 +10,7 @@ from voxspace.record.statements import statements
 class Fact(NamedTuple):
     """Something that a value rests on: how a cell defined `name`, or, with no cell, a parameter's value."""
 
-    cell: "CodeCell | None"
+    cell: CodeCell | None
     name: str
     text: str
 

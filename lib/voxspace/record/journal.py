@@ -82,7 +82,7 @@ class Journal:
                 )
             raise InputError(f"Rerun from {entry.cell}: it ran on another corpus, and a Record holds one.")
 
-    def _inherit(self, earlier: "Journal | None") -> list[Entry]:
+    def _inherit(self, earlier: Journal | None) -> list[Entry]:
         """Later cells' results outlive a second run of the Record's cell, but not a run from the top."""
         if earlier is None or (self._cell.id is None and earlier._source != self._source):
             return []

@@ -122,7 +122,7 @@ class Lineage:
         value = self.namespace.get(name)
         try:
             return repr(self.declared[name].convert(value))
-        except (InputError, KeyError):
+        except InputError, KeyError:
             return repr(value)
 
     def _untrue(self, facts: Iterable[Fact]) -> list[Fact]:

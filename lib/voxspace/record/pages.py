@@ -1,5 +1,7 @@
 """Templates for results. Each file type escapes all that is put into it, so text stays text."""
 
+from __future__ import annotations
+
 import functools
 import re
 from typing import TYPE_CHECKING, Any
@@ -32,7 +34,7 @@ def _file_name(text: str) -> str:
 
 
 @functools.cache
-def _environment(suffix: str) -> "jinja2.Environment":
+def _environment(suffix: str) -> jinja2.Environment:
     import jinja2
 
     folders = [jinja2.PackageLoader("voxspace", f"{p}/templates") for p in ("record", "batch")]

@@ -24,7 +24,7 @@ class Picture:
     width: int
 
     @classmethod
-    def of(cls, figure: Figure, caption: str, *, synthetic: bool) -> "Picture":
+    def of(cls, figure: Figure, caption: str, *, synthetic: bool) -> Picture:
         """Draw a figure, and close it."""
         pyplot.close(figure)
         if synthetic:  # a picture travels without its report

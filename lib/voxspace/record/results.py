@@ -55,7 +55,7 @@ class Cell:
     published: str = ""
 
     @classmethod
-    def of(cls, value: Any) -> "Cell":
+    def of(cls, value: Any) -> Cell:
         """The cell of an estimate, a number, or the reason why there is none."""
         if isinstance(value, str):
             return cls(reason=str(value))

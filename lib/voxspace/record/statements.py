@@ -70,7 +70,7 @@ def statements(source: str) -> list[Statement]:
     """The statements of a cell as IPython has translated it; none if it is not Python."""
     try:
         nodes = ast.parse(source).body
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return []
     found = []
     for node in nodes:

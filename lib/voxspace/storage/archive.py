@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
@@ -20,7 +20,6 @@ from voxspace.storage.npz import TooLargeError, open_npz
 from voxspace.storage.schema import Schema
 
 FORMAT_VERSION = 2
-S = TypeVar("S", bound=Schema)
 
 
 def write_archive(path: str | PathLike[str], kind: str, state: Schema) -> None:
@@ -41,7 +40,9 @@ def write_archive(path: str | PathLike[str], kind: str, state: Schema) -> None:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def read_archive(path: str | PathLike[str], kind: str, schema: type[S], from_v1: Callable[[Any], Any]) -> S:
+def read_archive[S: Schema](
+    path: str | PathLike[str], kind: str, schema: type[S], from_v1: Callable[[Any], Any]
+) -> S:
     """What `write_archive` saved. Another kind, a newer version or a field that does not fit is refused by name.
 
     `from_v1` turns the state of format version 1 into that of `schema`, both as plain dicts and lists. In

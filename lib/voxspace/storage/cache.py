@@ -7,16 +7,13 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial, wraps
-from typing import Any, ParamSpec, Protocol, TypeVar
+from typing import Any, Protocol
 
 from voxspace.storage.code import code_digest
 from voxspace.storage.digest import UndigestableError, digest
 from voxspace.storage.folder import cache_dir, read_entry, result_path, write_entry
 
 __all__ = ["Folder", "cache_dir", "cached", "keys_of", "load", "place", "store"]
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 
 class Place(Protocol):
@@ -47,7 +44,7 @@ _FOLDER = Folder()
 place: ContextVar[Place] = ContextVar("place", default=_FOLDER)
 
 
-def cached(func: Callable[P, R]) -> Callable[P, R]:
+def cached[**P, R](func: Callable[P, R]) -> Callable[P, R]:
     """Keep the results of a module-level function of voxspace on disk.
 
     The key covers the content of the arguments, the code and constants that they and the function refer to,

@@ -28,11 +28,15 @@ _PLUMBING = {"errors", "parallel", "progress", "resources", "storage"}  # these 
 # Instances of these modules' classes are locks, type hints and descriptors, which hold no setting.
 _INERT = {"_abc", "_collections", "_contextvars", "_thread", "dataclasses", "logging", "threading", "typing"}
 _INERT_TYPES = {"GenericAlias", "UnionType", "_tuplegetter", "member_descriptor", "object"}
+_BOOKKEEPING = {
+    "__annotate__",
+    "__annotate_func__",
+}  # these hold a class's whole namespace, for its type hints
 _NATIVE_TYPE = 1 << 8  # the flag of classes that cannot be changed, as those written in C
 
 #: Called before code is digested afresh, to drop whatever was compiled from code that has changed.
 on_change: list[Callable[[], None]] = []
-_known: dict[Any, tuple["Fingerprint", str]] = {}
+_known: dict[Any, tuple[Fingerprint, str]] = {}
 _memoised_from: dict[Any, str] = {}
 _walking = threading.RLock()
 
@@ -112,7 +116,7 @@ class Fingerprint:
         """Whether every place still holds the same object. This takes some tens of microseconds."""
         if list(map(operator.call, self._measures)) != self._measured:
             return False
-        return all(map(operator.is_, map(operator.call, self._places), self._objects))
+        return all(map(operator.is_, map(operator.call, self._places), self._objects, strict=True))
 
     def _read(self, getter: Callable[..., Any], *args: Any) -> Any:
         """The object that ``getter(*args)`` gives, which `is_current` will look for there again."""
@@ -282,7 +286,8 @@ class Fingerprint:
         members = vars(kind)
         self._measure(len, members)
         for name, member in list(members.items()):
-            if callable(member) or isinstance(member, classmethod) or not name.startswith(("__", "_abc_")):
+            is_method = callable(member) or isinstance(member, classmethod)
+            if name not in _BOOKKEEPING and (is_method or not name.startswith(("__", "_abc_"))):
                 yield from (name, self._read(members.get, name))
 
     def _require_unpatched(self, namespace: Mapping[str, Any], name: str) -> None:

@@ -47,5 +47,5 @@ class Kept:
     def __reduce__(self) -> tuple[Any, ...]:
         return Kept, (self.func,)  # a cluster's worker keeps its own
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Kept":
+    def __deepcopy__(self, memo: dict[int, Any]) -> Kept:
         return self

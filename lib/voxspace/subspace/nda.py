@@ -69,7 +69,7 @@ def _between(classes: Classes, settings: list[tuple[int, float]]) -> np.ndarray:
     ks = sorted({k for k, _ in settings})
     own = np.concatenate(pmap(partial(_own_distances, classes.centred, ks), classes.parts, local=True))
     search = Search(x, ks)
-    most = min(ks[-1], classes.counts.max())
+    most = min(ks[-1], int(classes.counts.max()))
     sums = np.zeros((len(settings), x.shape[1], x.shape[1]))
     for band in chunks(classes.parts, max(1, HELD_NEIGHBOURS // (len(x) * (most + 2 * len(ks))))):
         index, distances = _neighbours(search, band, len(x), most, len(ks))

@@ -3,6 +3,8 @@
 Copies, renamed files and lossless conversions are recognised. A file that was edited or encoded with loss is not.
 """
 
+from __future__ import annotations
+
 import hashlib
 from typing import TYPE_CHECKING, Annotated
 
@@ -24,12 +26,12 @@ class SavedHeard(Schema):
     digests: Annotated[np.ndarray, Integers("spans", 4)]
 
 
-def heard(corpus: "Corpus") -> np.ndarray:
+def heard(corpus: Corpus) -> np.ndarray:
     """A sorted row for each item: a digest of its recording, its channel, and its start and end in milliseconds."""
     return np.unique(_spans(corpus), axis=0)
 
 
-def were_heard(corpus: "Corpus", digests: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def were_heard(corpus: Corpus, digests: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Whether each item shares sound with what `heard` gave, and whether any part of its recording does."""
     spans = _spans(corpus)
     firsts = np.searchsorted(digests[:, 0], spans[:, 0], side="left")
@@ -45,7 +47,7 @@ def were_heard(corpus: "Corpus", digests: np.ndarray) -> tuple[np.ndarray, np.nd
     return shared, same_file
 
 
-def _spans(corpus: "Corpus") -> np.ndarray:
+def _spans(corpus: Corpus) -> np.ndarray:
     clips = corpus.clips
     sounds = corpus.table.get("sound", [clip.content for clip in clips])
     rows = [

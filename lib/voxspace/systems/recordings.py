@@ -1,12 +1,14 @@
 """Audio as the systems take it: a path, a clip of a corpus, or samples with their rate."""
 
+from __future__ import annotations
+
 import itertools
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 import soxr
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
     from voxspace.corpus import Corpus
 
 Audio = str | os.PathLike[str] | Clip | tuple[np.ndarray, int]
-Recordings: TypeAlias = "Audio | Sequence[Audio] | Corpus"
+type Recordings = Audio | Sequence[Audio] | Corpus
 
 BLOCK = 60  # the seconds of a long recording that are read at a time
 _WHOLE = 2 * BLOCK  # a recording is long from so many seconds

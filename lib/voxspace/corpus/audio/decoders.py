@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO
 
 import numpy as np
 import soundfile
@@ -17,8 +17,6 @@ from voxspace.corpus.audio import chains, sphere
 from voxspace.corpus.audio.stream import BLOCK, Samples, Stream, conformed
 from voxspace.errors import InputError
 from voxspace.sequences import full_scale
-
-T = TypeVar("T")
 
 _UNKNOWN_LENGTH = (1 << 63) - 1
 # What a program writing to a pipe puts in a WAV header, since it cannot know the length.
@@ -41,7 +39,7 @@ def open_stream(path: Path) -> Iterator[Stream]:
             )
 
 
-def _survey(measure: Callable[[Path], T], path: Path) -> T:
+def _survey[T](measure: Callable[[Path], T], path: Path) -> T:
     """Something that takes a pass over the file. For a large one it is remembered, for its other segments."""
     status = path.stat()
     if status.st_size < _LARGE_BYTES:

@@ -65,7 +65,7 @@ def open_ffmpeg(file: BinaryIO, suffix: str) -> Iterator[Stream]:
             yield Stream(rate, channels, None, codec, False, codec.startswith("pcm_f"), blocks)
     except InputError:
         raise
-    except (av.FFmpegError, ValueError):
+    except av.FFmpegError, ValueError:
         file.seek(4)
         is_mp4 = file.read(4) == b"ftyp"  # its index usually comes last
         raise InputError("cut short or damaged: its index is lost" if is_mp4 else _NOT_AUDIO) from None

@@ -46,7 +46,7 @@ def take_inventory(paths: Iterable[str], root: Path) -> dict[str, Entry | str]:
     for path in dict.fromkeys(paths):
         try:
             status = os.stat(path)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             found[path] = "no such file"
             continue
         stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"

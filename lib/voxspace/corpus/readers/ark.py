@@ -29,7 +29,7 @@ def mapped(path: Path) -> Iterator[Data]:
             yield data
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise InputError(f"{path}: missing, empty or unreadable") from None
 
 

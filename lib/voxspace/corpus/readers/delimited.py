@@ -122,7 +122,7 @@ def _split(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def seconds(cells: "pd.Series[str]", unit: float = 1.0) -> tuple["pd.Series[float]", "pd.Series[bool]"]:
+def seconds(cells: pd.Series[str], unit: float = 1.0) -> tuple[pd.Series[float], pd.Series[bool]]:
     """Read times as numbers of `unit` seconds or as [h:]mm:ss, and mark the cells that are neither."""
     # A comma beside points, or in milliseconds, may mark thousands.
     has_decimal_commas = not cells.str.contains(".", regex=False).any()

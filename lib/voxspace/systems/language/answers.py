@@ -5,7 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -19,8 +19,6 @@ from voxspace.systems.language.inputs import Input, inputs
 from voxspace.systems.language.names import positions
 from voxspace.systems.recordings import BLOCK, Audio, Recordings, blocks_of, listed
 
-T = TypeVar("T")
-U = TypeVar("U")
 Languages = str | Sequence[str] | None
 
 _BLOCKS_AT_ONCE = 4
@@ -188,7 +186,9 @@ class Identifier(ABC):
         values = self._values(speech) if len(speech) else None
         return None if values is None else Evidence(values, len(speech) / self._rate)
 
-    def _by_block(self, task: Callable[[int, np.ndarray], T], audio: Audio, channel: int | None) -> list[T]:
+    def _by_block[T](
+        self, task: Callable[[int, np.ndarray], T], audio: Audio, channel: int | None
+    ) -> list[T]:
         """`task` of each block's number and samples, with only a few in memory."""
         blocks = enumerate(blocks_of(audio, self._rate, channel))
         results: list[T] = []
@@ -249,7 +249,7 @@ def joint(probabilities: np.ndarray) -> np.ndarray:
     return np.concatenate([probabilities[..., :-1] * (1 - other), other], axis=-1)
 
 
-def _each(task: Callable[[T], U], items: list[T]) -> Iterator[U]:
+def _each[T, U](task: Callable[[T], U], items: list[T]) -> Iterator[U]:
     """`task` of each recording, in order. A lone one leaves the bar and the threads to its blocks."""
     return imap(task, items, label="Recordings" if len(items) > 1 else None, local=True)
 

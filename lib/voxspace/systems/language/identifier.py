@@ -1,5 +1,7 @@
 """Trained language identification with calibrated probabilities."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Self
@@ -62,7 +64,7 @@ class LanguageIdentifier(Identifier, BaseEstimator):
         self.checkpoint = checkpoint
         self.skip_bad = skip_bad
 
-    def fit(self, corpus: "Corpus | str | os.PathLike[str]", y: object = None) -> Self:
+    def fit(self, corpus: Corpus | str | os.PathLike[str], y: object = None) -> Self:
         """Train on a corpus of audio, its name or its path. Items that it marks as test are left out."""
         from voxspace.corpus.loading import training_part
 

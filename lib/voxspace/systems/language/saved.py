@@ -1,7 +1,7 @@
 """The file of a language model. The other ``saved_`` modules have its parts, and the way from format version 1."""
 
 import os
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat, ValidationError, model_validator
@@ -31,7 +31,6 @@ from voxspace.systems.language.saved_parts import BY_KIND, saved
 from voxspace.systems.language.saved_v1 import from_v1
 
 KIND = "language model"
-Model = TypeVar("Model")
 _CLASSIFIERS = {DualRidge: SavedRidge, ProjectedSVM: SavedSVM, HMMClassifier: SavedHMMs}
 
 # The kinds of front end that each kind of encoder can follow. Without an encoder, HMMs take the cepstra.
@@ -114,7 +113,7 @@ def write_model(path: str | os.PathLike[str], model: Any) -> None:
     write_archive(path, KIND, state)
 
 
-def read_model(path: str | os.PathLike[str], cls: type[Model]) -> Model:
+def read_model[Model](path: str | os.PathLike[str], cls: type[Model]) -> Model:
     """What `write_model` saved, or format version 1, as an instance of `cls`."""
     state = read_archive(path, KIND, SavedLanguageModel, from_v1)
     model: Any = cls()

@@ -66,7 +66,7 @@ class SavedEvidence(Schema):
 
     local_sizes = ("dimensions", "directions")
 
-    svm: "SavedSVM"
+    svm: SavedSVM
     profiles: Annotated[np.ndarray, Floats("languages", "dimensions")]
     weights: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat]
 

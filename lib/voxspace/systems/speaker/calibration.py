@@ -23,7 +23,7 @@ def logistic_weights(scores: np.ndarray, target: np.ndarray) -> tuple[np.ndarray
     scale = np.maximum(scores.std(axis=0), 1e-9)
     standard = (scores - mean) / scale
     while True:
-        model = LogisticRegression(C=0.1, class_weight="balanced").fit(standard, target)
+        model = LogisticRegression(alpha=10, class_weight="balanced").fit(standard, target)
         n_parts_left = np.count_nonzero(standard.any(axis=0))
         if model.coef_.min() >= 0 or n_parts_left == 1:
             break

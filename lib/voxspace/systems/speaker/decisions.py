@@ -19,7 +19,7 @@ class Decision(NamedTuple):
     refusal: str | None = None
 
     @classmethod
-    def refused(cls, why: str) -> "Decision":
+    def refused(cls, why: str) -> Decision:
         return cls(math.nan, False, why)
 
 

@@ -1,10 +1,12 @@
 """Verification scores fused into log-likelihood ratios, with thresholds from held-out speakers."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import cycle
-from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -21,7 +23,6 @@ if TYPE_CHECKING:
     from voxspace.corpus import Corpus
     from voxspace.protocols.trials import TrialBlock
 
-T = TypeVar("T")
 PARTS = ("frames", "frames s-norm", "vector")  # the scores that are fused; an unknown phrase lacks the last
 _ITEMS = 12_000  # used for training, at most
 _REPETITIONS = 10  # of one speaker's phrase used for training, at most
@@ -35,7 +36,7 @@ class Scored(NamedTuple):
     enrolled: np.ndarray
     tested: np.ndarray
 
-    def voices(self, n_enrolled: int) -> "Scored":
+    def voices(self, n_enrolled: int) -> Scored:
         """Scores averaged over every run of `n_enrolled` enrolments of a speaker, or over all if fewer."""
         means, speakers = [], []
         for speaker in dict.fromkeys(self.enrolled):
@@ -83,7 +84,7 @@ class Fusion(BaseEstimator):
     def __init__(self, false_accept: float = 0.01) -> None:
         self.false_accept = false_accept
 
-    def fit(self, corpus: "Corpus", sequences: Sequences) -> Self:
+    def fit(self, corpus: Corpus, sequences: Sequences) -> Self:
         """Train on a corpus's labels and each item's trajectory."""
         check_rate(self.false_accept)
         corpus, sequences = sample(corpus, sequences)
@@ -121,7 +122,7 @@ class Fusion(BaseEstimator):
         return [Calibration.of(blocks, n, self.false_accept) for n in range(1, ENROLMENTS + 1)]
 
 
-def sample(corpus: "Corpus", sequences: Sequence[T]) -> tuple["Corpus", list[T]]:
+def sample[T](corpus: Corpus, sequences: Sequence[T]) -> tuple[Corpus, list[T]]:
     """The items that training uses, held in memory: whole sets of one speaker's repetitions of a phrase."""
     sets = corpus.table.groupby(["speaker", "phrase"])
     early = sets.cumcount().to_numpy() < _REPETITIONS
@@ -131,12 +132,12 @@ def sample(corpus: "Corpus", sequences: Sequence[T]) -> tuple["Corpus", list[T]]
     return corpus.select(rows), list(take(sequences, rows))
 
 
-def other_half(blocks: list["TrialBlock"], number: int) -> list["TrialBlock"]:
+def other_half(blocks: list[TrialBlock], number: int) -> list[TrialBlock]:
     """Every second block of a fold, such that block `number` and its phrase are not among them."""
     return blocks[(number + 1) % 2 :: 2]
 
 
-def calibration_folds(corpus: "Corpus", n_phrases: int) -> list[list["TrialBlock"]]:
+def calibration_folds(corpus: Corpus, n_phrases: int) -> list[list[TrialBlock]]:
     """The blocks of a sample of the phrases, fold by fold."""
     from voxspace.protocols.trials import Trials  # only training needs it
 
@@ -153,15 +154,15 @@ def calibration_folds(corpus: "Corpus", n_phrases: int) -> list[list["TrialBlock
 
 
 def _held_out(
-    sequences: Sequences, speakers: np.ndarray, phrases: np.ndarray, blocks: list["TrialBlock"]
+    sequences: Sequences, speakers: np.ndarray, phrases: np.ndarray, blocks: list[TrialBlock]
 ) -> tuple[list[Scored], list[Scored]]:
     """One fold's scores with each phrase known, and with it left out of the background."""
 
-    def background(blocks: list["TrialBlock"]) -> tuple[Sequences, np.ndarray, np.ndarray]:
+    def background(blocks: list[TrialBlock]) -> tuple[Sequences, np.ndarray, np.ndarray]:
         rows = np.concatenate([block.background for block in blocks])
         return take(sequences, rows), speakers[rows], phrases[rows]
 
-    def scored(block: "TrialBlock", score: Callable[[Sequences, Sequences], np.ndarray]) -> Scored:
+    def scored(block: TrialBlock, score: Callable[[Sequences, Sequences], np.ndarray]) -> Scored:
         parts = score(take(sequences, block.enrolments), take(sequences, block.tests))
         return Scored(parts, speakers[block.enrolments], speakers[block.tests])
 

@@ -1,5 +1,7 @@
 """The two tests that an accepted trial must pass: that it is this speaker, and that it is this phrase."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -57,7 +59,7 @@ class SpeakerGate(Gate):
     wrong: np.ndarray
 
     @classmethod
-    def of(cls, trials: list["_Trial"]) -> Self:
+    def of(cls, trials: list[_Trial]) -> Self:
         parts = np.array([trial.parts for trial in trials])
         right = np.array([trial.right for trial in trials])
         weights, offset = logistic_weights(parts, right)
@@ -86,7 +88,7 @@ class Gates:
     wording: list[Gate]
 
     @classmethod
-    def train(cls, front: TakeFront, corpus: "Corpus", spectra: Sequence[Spectrum]) -> Self:
+    def train(cls, front: TakeFront, corpus: Corpus, spectra: Sequence[Spectrum]) -> Self:
         """Train on all the takes, and calibrate on folds of their speakers held out in turn."""
         background = _Background(
             front, spectra, corpus.table["speaker"].to_numpy(str), corpus.table["phrase"].to_numpy(str)
@@ -168,7 +170,7 @@ class _Background(NamedTuple):
         n_ceps = self.front.cepstra.n_ceps
         return MatchedScorer.train(self.front.full, n_ceps, spectra, self.speakers[rows], self.phrases[rows])
 
-    def voices(self, scorer: MatchedScorer, block: "TrialBlock") -> list[tuple[str, int, Template]]:
+    def voices(self, scorer: MatchedScorer, block: TrialBlock) -> list[tuple[str, int, Template]]:
         """Each speaker's voice of one take, of two and of three, or of as many as there are."""
         voices = []
         for speaker in np.unique(self.speakers[block.enrolments]):
@@ -192,7 +194,7 @@ def _wording_gate(trials: list[_Trial]) -> Gate:
     return Gate(gate.weights, gate.offset - lowest)
 
 
-def _held_out(background: _Background, blocks: list["TrialBlock"]) -> list[_Trial]:
+def _held_out(background: _Background, blocks: list[TrialBlock]) -> list[_Trial]:
     """One fold's trials: with each phrase known, with it left out of the background, and of its wording."""
     scorer = background.scorer(np.concatenate([block.background for block in blocks]))
     halves = [scorer]
@@ -222,7 +224,7 @@ def _speaker_trials(
     scorer: MatchedScorer,
     cohort: SpectralCohort,
     voices: list[tuple[str, int, Template]],
-    block: "TrialBlock",
+    block: TrialBlock,
 ) -> list[_Trial]:
     tests = [scorer.side(Template(background.spectra[row]), cohort) for row in block.tests]
     sides = [scorer.side(template, cohort) for _, _, template in voices]
@@ -236,8 +238,8 @@ def _speaker_trials(
 def _wording_trials(
     background: _Background,
     voices: list[tuple[str, int, Template]],
-    block: "TrialBlock",
-    blocks: list["TrialBlock"],
+    block: TrialBlock,
+    blocks: list[TrialBlock],
 ) -> list[_Trial]:
     """Each voice against its own speaker's tests of every phrase, or else against them played backwards."""
     trials = []

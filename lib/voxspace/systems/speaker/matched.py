@@ -242,7 +242,7 @@ def speaker_parts(pairs: Sequence[tuple[Side, Side]]) -> list[list[float]]:
     for _, run in groupby(pairs, lambda pair: pair[0].template):  # trials of one voice are scored at once
         voices, tests = zip(*run, strict=True)
         distances = dtw_distances([voices[0].frames], [test.frames for test in tests])
-        parts += map(_speaker_parts, voices, tests, -distances[0])
+        parts += map(_speaker_parts, voices, tests, -distances[0], strict=True)
     return parts
 
 

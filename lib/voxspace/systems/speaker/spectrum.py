@@ -29,7 +29,7 @@ class Spectrum:
     clipped: bool = False
 
     @classmethod
-    def of(cls, utterance: Utterance, clipped: bool = False) -> "Spectrum":
+    def of(cls, utterance: Utterance, clipped: bool = False) -> Spectrum:
         """From an utterance with all its cepstra, c0 among them. The noise is that of the quietest frames."""
         logs = fft.idct(utterance.cepstra, norm="ortho")
         power = np.exp(logs)
@@ -67,7 +67,7 @@ class Spectrum:
         floored = _floored(np.ascontiguousarray(self.power))
         return np.log(floored, out=floored)
 
-    def audible(self) -> "Spectrum":
+    def audible(self) -> Spectrum:
         """Without the ends that lie under the noise, but for the usual margin."""
         hidden = self.noise + _FLOOR
         above_noise = np.log((self.power + hidden) / (self.noise + hidden)).mean(axis=1)
@@ -76,7 +76,7 @@ class Spectrum:
         first, last = np.flatnonzero(heard >= threshold)[[0, -1]]
         return Spectrum(_with_margin(self.power, first, last), self.noise, self.clipped)
 
-    def like(self, other: "Spectrum", front: FrontEnd) -> "Spectrum":
+    def like(self, other: Spectrum, front: FrontEnd) -> Spectrum:
         """This speech as it would be through the channel of `other`, and in its noise."""
         gain = np.exp(other._speech - self._speech)
         added = np.maximum(other.noise - gain * self.noise, 0)

@@ -1,5 +1,7 @@
 """Text-dependent speaker verification of recordings."""
 
+from __future__ import annotations
+
 import os
 import unicodedata
 from collections.abc import Sequence
@@ -87,7 +89,7 @@ class SpeakerVerifier(BaseEstimator):
         self.false_accept = false_accept
         self.skip_bad = skip_bad
 
-    def fit(self, corpus: "Corpus | str | os.PathLike[str]", y: object = None) -> Self:
+    def fit(self, corpus: Corpus | str | os.PathLike[str], y: object = None) -> Self:
         """Train on a corpus of audio, its name or its path. Items that it marks as test are left out."""
         from voxspace.corpus.loading import training_part
         from voxspace.protocols.trials import require_phrases
@@ -128,7 +130,7 @@ class SpeakerVerifier(BaseEstimator):
         known = plain_phrase("" if phrase is None else str(phrase))
         voice = Voice(self.identity_, known if known in self.phrases_ else None, {})
         for band in self._bands(min(rate for _, rate in recordings)):
-            found = list(map(band.take, recordings, names))
+            found = list(map(band.take, recordings, names, strict=True))
             if silent := [name for name, take in zip(names, found, strict=True) if take is None]:
                 raise InputError(f"No speech in {', '.join(silent)}, so nobody was enrolled.")
             takes = [take for take in found if take]
