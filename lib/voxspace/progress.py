@@ -47,12 +47,11 @@ class _Clock(threading.Thread):
     """Draws the time since it started, and `bars`, until it is stopped."""
 
     def __init__(self) -> None:
-        super().__init__(daemon=True)
+        super().__init__(daemon=True, context=contextvars.copy_context())  # ties output to the running cell
         self.bars: list[_Bar] = []
         self._began = time.monotonic()
         self._over = threading.Event()
         self._shell = None if TEXT_VARIABLE in os.environ else _kernel_shell()
-        self._context = contextvars.copy_context()  # ties the output to the running cell
         self._display_id = uuid.uuid4().hex
         self._drawn = False
         self.start()
@@ -60,10 +59,10 @@ class _Clock(threading.Thread):
     def run(self) -> None:
         self._over.wait(_SILENT_SECONDS)
         while not self._over.is_set():
-            self._context.run(self._draw)
+            self._draw()
             self._over.wait(0.5)
         if self._drawn:
-            self._context.run(self._show, "", "")
+            self._show("", "")
 
     def stop(self) -> None:
         self._over.set()

@@ -33,6 +33,8 @@ _WARNING = re.compile(r"^.*?:\d+: (\w*Warning: .*\n)(?:  .*\n)?", re.MULTILINE)
 logging.getLogger("papermill").addFilter(
     lambda entry: not entry.getMessage().startswith(("Passed unknown parameter", "Unable to parse line"))
 )
+# Nor need nbclient say that a kernel died: we say why, unless it was the user's own interrupt.
+logging.getLogger("papermill").addFilter(lambda entry: not entry.getMessage().startswith("Kernel died"))
 
 
 class _Terminal:
