@@ -66,10 +66,10 @@ def main() -> None:
 
         tables = {
             "waits": waits.table(Path(folder)),
-            "commands": commands.table(Path(folder, "now")),
-            "cluster": cluster.table(Path(folder)),
             "grids": grids.table(peer_seconds),
             "whisper": whisper.table(),
+            "commands": commands.table(Path(folder, "now")),
+            "cluster": cluster.table(Path(folder)),
         }
         for name, lines in tables.items():
             if name in parts:

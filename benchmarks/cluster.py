@@ -12,7 +12,7 @@ import pandas as pd
 from distributed import LocalCluster
 
 WORDS = (
-    "run tfpc --corpus voxlingua-dev -p n_folds=3 -p n_seeds=1 -p readings=false -p example=false "
+    "run tfpc --corpus voxlingua-dev -p n_folds=2 -p n_seeds=1 -p readings=false -p example=false "
     "-p order0=16 -p order4=24 -p order0_vad=24 -p order4_vad=44"
 )
 N_WORKERS = 2
