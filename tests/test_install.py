@@ -37,4 +37,4 @@ def test_the_wheel_works_read_only_outside_the_checkout(tmp_path):
     shipped = {path.name for path in package.glob("_bundled/figures/*")}
     assert shipped == {path.name for path in ROOT.glob("figures/[ho]*.*")}
     assert ("Stored results" in (tmp_path / "reports/index.html").read_text()) == bool(shipped)
-    assert list((tmp_path / "home").rglob("dtw.*.nbi"))
+    assert list((tmp_path / "home").rglob("sweep.*.nbi"))
